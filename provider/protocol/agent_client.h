@@ -1,0 +1,42 @@
+/*
+ * Calls to an agent. Each returns a negative errno on failure, gives up on an agent that does not
+ * answer, and is no cancellation point. Descriptors are close-on-exec, and never 0, 1 or 2.
+ */
+#pragma once
+
+#include "provider/protocol/board.h"
+#include "provider/protocol/settings.h"
+
+/* One line for the user: the cause and the cure. */
+struct complaint {
+	char text[512];
+};
+
+/* A connection that may send to an agent's slots. Closing `fd` gives back all that it holds. */
+struct agent_session {
+	int fd; /* becomes readable only when the agent has gone */
+	unsigned int sender;
+	struct board *board;
+};
+
+struct slot_grant {
+	unsigned int slot;
+	int sockets[MAX_ADDRESSES]; /* bound, configured and empty; one for each address */
+};
+
+/* Connects to the device's agent, starting it if need be, and takes a slot. */
+int agent_join(const struct settings *settings, struct agent_session *session,
+	       struct slot_grant *grant, struct complaint *complaint);
+
+/*
+ * Connects to whichever of this user's agents serves an address, in order to send to it. Fails at
+ * once if there is none. A visit does not keep that agent running.
+ */
+int agent_visit(const struct in6_addr *address, uint16_t port, struct agent_session *session);
+
+/* Returns a slot's socket for an address, for SO_MEMINFO; -ENOENT if the slot was never made. */
+int agent_borrow_socket(const struct agent_session *session, const struct in6_addr *address,
+			unsigned int slot);
+
+/* Closes and unmaps. It says nothing to the agent, so it is also right in a forked child. */
+void agent_leave(struct agent_session *session);

@@ -1,0 +1,46 @@
+/*
+ * The board: memory that an agent shares with its programs, and with programs of other agents on
+ * this machine that send to them. It is what lets one host behave as a lossless network.
+ */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+/* The top bits of a QP number are its slot. Slot 0 is the agent's; slot 511 holds 0xffffff. */
+#define SLOT_SHIFT 15
+#define QPS_PER_SLOT (1U << SLOT_SHIFT)
+#define MAX_SLOTS 511
+#define MAX_SENDERS 1024
+#define SLOT_COUNTERS 128
+
+struct board_slot {
+	/* Written by the agent: the holder's pid, or 0. It clears the rest as noted below. */
+	_Alignas(64) atomic_int pid;
+	/* Where the search for a free QP number goes on. It outlives the holder. */
+	atomic_uint next_qp;
+	/* Names the file that the holder captures to, or 0. Cleared with pid. */
+	_Atomic uint64_t capture;
+
+	/* The holder has read packets that it has yet to answer. Cleared with pid. */
+	_Alignas(64) atomic_bool answering;
+	/* Whatever arrived before this time has been answered. */
+	_Atomic uint64_t answered_until;
+
+	/* The holder's counters. Cleared when the slot is handed out. */
+	_Alignas(64) uint64_t counters[SLOT_COUNTERS];
+
+	/* Socket buffer that each sender may be about to fill. Cleared when that sender goes. */
+	_Alignas(64) atomic_uint reserved[MAX_SENDERS];
+};
+
+struct board {
+	/* No sender number in use is this high. */
+	atomic_uint sender_limit;
+	struct board_slot slots[MAX_SLOTS];
+};
+
+static inline unsigned int slot_of_qp(uint32_t qpn)
+{
+	return qpn >> SLOT_SHIFT;
+}

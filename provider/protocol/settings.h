@@ -1,0 +1,45 @@
+/* What the command decided about the device. It reaches programs through the environment. */
+#pragma once
+
+#include <limits.h>
+#include <net/if.h>
+#include <netinet/in.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define DEVICE_NAME "uroce0"
+#define DEVICE_PORT 1
+#define DEVICE_VENDOR_ID 0x027572 /* a locally administered OUI */
+#define DEVICE_PART_ID 0x7563
+#define MAX_ADDRESSES 8
+
+enum io_choice {
+	IO_AUTO, /* io_uring, or sockets where that is blocked */
+	IO_URING,
+	IO_SOCKETS,
+};
+
+struct settings {
+	struct in6_addr addresses[MAX_ADDRESSES];
+	unsigned int address_count;
+	bool whole_netdev; /* the addresses are all of the interface's, not one that was chosen */
+	char netdev[IF_NAMESIZE];
+	unsigned int ifindex;
+	uint16_t port;	  /* UDP */
+	unsigned int mtu; /* the port's active MTU in bytes, 256 to 4096 */
+	enum io_choice io;
+	char pcap[PATH_MAX];  /* absolute, and already holds the file header; or empty */
+	char agent[PATH_MAX]; /* the agent's executable */
+};
+
+/* Returns 0, -ENOENT outside `uroce run`, or -EINVAL. */
+int settings_from_environment(struct settings *settings);
+
+/* The length of the GID table. Its last entry is always empty. */
+unsigned int settings_gid_table_length(const struct settings *settings);
+
+/* Which of `addresses` a GID index holds, or -1 if it is empty or past the table. */
+int settings_address_of_gid(const struct settings *settings, unsigned int gid_index);
+
+/* In host order. Never 0, and the same in every process of the device. */
+uint64_t settings_node_guid(const struct settings *settings);
