@@ -1,0 +1,80 @@
+/* Every reason for which a packet is dropped, a request fails or a verb is refused. */
+#pragma once
+
+/* X(name, what is wrong). An event's `seen` and `wanted` hold the two values that disagree. */
+#define PACKET_CAUSES(X) \
+	X(BAD_ICRC, "the ICRC is wrong") \
+	X(MALFORMED, "the packet's length does not suit its headers") \
+	X(BAD_VERSION, "the transport header version is not 0") \
+	X(BAD_PKEY, "the P_Key is not the port's") \
+	X(UNKNOWN_OPCODE, "the opcode is not supported") \
+	X(CONGESTION_NOTICE, "congestion notifications are not acted on") \
+	X(NO_SUCH_QP, "no QP has that number") \
+	X(WRONG_SERVICE, "the packet is for another type of QP") \
+	X(QP_NOT_READY, "the QP is not in a state to receive") \
+	X(WRONG_SOURCE, "the packet is not from the QP's peer") \
+	X(WRONG_DESTINATION, "the packet is not for the QP's GID") \
+	X(BAD_QKEY, "the Q_Key is not the QP's") \
+	X(PSN_AHEAD, "earlier packets are missing") \
+	X(DUPLICATE, "the request has been carried out before") \
+	X(STALE_RESPONSE, "the response is for no request in flight") \
+	X(RESPONSE_GAP, "earlier responses are missing") \
+	X(UNREACHABLE, "the host cannot send to that address") \
+	X(TOO_BIG_FOR_PATH, "the packet is larger than the path allows") \
+	X(SOCKET_FULL, "the socket had no room")
+
+#define REQUEST_CAUSES(X) \
+	X(NO_RECEIVE, "no receive is posted") \
+	X(RECEIVE_TOO_SMALL, "the receive is smaller than the message") \
+	X(BAD_SEQUENCE, "the opcode cannot follow the one before") \
+	X(BAD_PAYLOAD_LENGTH, "the payload does not suit the path MTU") \
+	X(BAD_DMA_LENGTH, "the payload does not add up to the announced length") \
+	X(MESSAGE_TOO_LONG, "the message is longer than allowed") \
+	X(QP_ACCESS, "the QP's access flags do not allow the operation") \
+	X(TOO_MANY_READS, "more READs and atomics are in flight than the responder allows") \
+	X(MISALIGNED_ATOMIC, "an atomic's address is not a multiple of 8") \
+	X(ATOMIC_LENGTH, "an atomic's buffer is not 8 bytes long") \
+	X(WRONG_OPERATION, "this type of QP does not have the operation") \
+	X(BAD_KEY, "no region has that key") \
+	X(WRONG_PD, "the object belongs to another protection domain") \
+	X(NO_RIGHT, "the region does not grant the access") \
+	X(OUT_OF_BOUNDS, "the range is not inside the region") \
+	X(UNMAPPED, "the memory is not mapped for that access") \
+	X(BAD_RESPONSE, "the response does not suit the request") \
+	X(PEER_REFUSED, "the peer answered with a NAK") \
+	X(PEER_NOT_READY, "the peer had no receive posted") \
+	X(SEQUENCE_NAK, "the peer missed a packet") \
+	X(TIMEOUT, "no answer came in time") \
+	X(CQ_OVERRUN, "the CQ is full") \
+	X(DEVICE_FAILED, "the device has failed") \
+	X(FLUSHED, "the QP is in an error state")
+
+#define CALL_CAUSES(X) \
+	X(WRONG_STATE, "the QP's state does not allow it") \
+	X(QUEUE_FULL, "the queue is full") \
+	X(TOO_MANY_SGES, "there are more SGEs than the queue was made for") \
+	X(INLINE_TOO_LONG, "there is more inline data than the QP was made for") \
+	X(INLINE_NOT_SENT, "only data that is sent can be inline") \
+	X(NO_ADDRESS_HANDLE, "a datagram needs an address handle") \
+	X(BAD_TRANSITION, "the QP cannot go from its state to that one") \
+	X(MISSING_ATTRIBUTE, "the transition needs more attributes") \
+	X(EXTRA_ATTRIBUTE, "the transition does not take that attribute") \
+	X(BAD_VALUE, "a value is out of range") \
+	X(NO_GRH, "RoCE needs a GRH") \
+	X(EMPTY_GID, "the source GID index is empty") \
+	X(WRITE_WITHOUT_LOCAL_WRITE, "remote write and atomic rights need local write") \
+	X(IN_USE, "other objects still use it") \
+	X(LIMIT_REACHED, "the device has no more of these") \
+	X(UNSUPPORTED, "the device does not support it")
+
+#define CAUSES(X) PACKET_CAUSES(X) REQUEST_CAUSES(X) CALL_CAUSES(X)
+
+#define CAUSE_ENUMERATOR(name, text) CAUSE_##name,
+enum cause {
+	CAUSE_NONE,
+	CAUSES(CAUSE_ENUMERATOR) CAUSE_COUNT
+};
+#undef CAUSE_ENUMERATOR
+
+const char *cause_name(enum cause cause);
+const char *cause_text(enum cause cause);

@@ -1,0 +1,28 @@
+/* The invariant CRC. `length` always runs from the BTH up to the ICRC, and is a BTH at least. */
+#pragma once
+
+#include "transport/wire/frame.h"
+
+enum network_header {
+	HEADER_IPV4, /* and UDP */
+	HEADER_IPV6, /* and UDP */
+	HEADER_GRH,  /* alone, as in RoCEv1 */
+};
+
+/* Over headers as they were captured, at most 128 bytes of them. */
+uint32_t icrc_of_headers(enum network_header kind, const uint8_t *headers, size_t headers_length,
+			 const uint8_t *packet, size_t length);
+
+uint32_t icrc_compute(const struct envelope *envelope, const uint8_t *packet, size_t length);
+
+/* The ICRC that follows a packet. */
+uint32_t icrc_load(const uint8_t *packet, size_t length);
+
+/* Appends the ICRC. */
+void icrc_seal(const struct envelope *envelope, uint8_t *packet, size_t length);
+
+/*
+ * For a receiver that cannot see the IPv4 ID. Checks the ICRC with the envelope's guess, then asks
+ * whether another ID explains it, and if so corrects the envelope. That leaves a 16-bit check.
+ */
+bool icrc_verify_any_id(struct envelope *envelope, const uint8_t *packet, size_t length);
