@@ -1,0 +1,27 @@
+add_executable(io_uring_gate lib/io_uring_gate.c)
+add_library(two_mains MODULE lib/two_mains.c)
+target_link_libraries(two_mains PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+# The benchmarks run on this folder's library, and find their ceiling among its helpers.
+add_executable(udp_ceiling ${PROJECT_SOURCE_DIR}/tools/bench/udp_ceiling.c)
+target_link_libraries(udp_ceiling PRIVATE PkgConfig::ISAL PkgConfig::URING)
+
+# Each script is a test on each link, or on those that its line "# links: ..." names.
+file(GLOB scripts CONFIGURE_DEPENDS *.sh)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${scripts})
+foreach(script IN LISTS scripts)
+	get_filename_component(name ${script} NAME_WE)
+	file(STRINGS ${script} links REGEX "^# links: ")
+	if(links)
+		string(REPLACE "# links: " "" links ${links})
+		separate_arguments(links)
+	else()
+		set(links uring sockets)
+	endif()
+	foreach(link IN LISTS links)
+		add_test(NAME e2e.${name}.${link} COMMAND ${script} ${link})
+		# A polling pair needs two cores. The scripts keep their own, shorter deadlines.
+		set_tests_properties(e2e.${name}.${link} PROPERTIES
+			LABELS e2e SKIP_RETURN_CODE 77 PROCESSORS 2 TIMEOUT 1200
+			ENVIRONMENT "UROCE=${UROCE_BIN_DIR}/uroce;UROCE_SHARED_DIR=${UROCE_SHARED_DIR}")
+	endforeach()
+endforeach()

@@ -1,0 +1,163 @@
+# shellcheck shell=bash
+# Sourced first by every end-to-end script, which it starts again inside a sandbox.
+#
+#   UROCE=BUILD/bin/uroce tests/e2e/NAME.sh [uring | sockets | default]
+#
+# The script itself may make networks and capture. What it runs through `start`, `run` and `pair`
+# is unprivileged. Any command that fails ends the test, and shows the logs.
+set -Eeuo pipefail
+
+E2E_LIB=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
+SANDBOX=$(realpath "$E2E_LIB/../../support/sandbox")
+if [[ ! ${E2E_IN_SANDBOX-} ]]; then
+	UROCE=$(realpath -e "${UROCE:?must name bin/uroce in a build tree}")
+	E2E_IN_SANDBOX=1 UROCE=$UROCE exec "$SANDBOX" --privileged "$(realpath "$0")" "$@"
+fi
+
+# shellcheck source=tests/support/process.sh
+. "$E2E_LIB/../../support/process.sh"
+# shellcheck source=tests/e2e/lib/topology.sh
+. "$E2E_LIB/topology.sh"
+
+HELPERS=${UROCE%/bin/uroce}/tests/e2e
+TCP_PORT=18515 # where the pingpongs and perftest meet
+link=${1:-default}
+work=$TMPDIR
+declare -A pids
+export LC_ALL=C
+
+fail() {
+	local log
+
+	trap - ERR
+	for log in "$work"/*.log; do
+		[[ ! -s $log ]] || { echo "--- ${log##*/}" && tail -n 40 "$log"; }
+	done >&2
+	echo "FAIL ($link link, ${topology-no} topology): $*" >&2
+	exit 1
+}
+trap 'fail "${BASH_SOURCE[0]##*/}:$LINENO: $BASH_COMMAND"' ERR
+
+skip() {
+	echo "SKIP: $*"
+	exit 77
+}
+
+need() {
+	local tool
+
+	for tool; do
+		command -v "$tool" >/dev/null || skip "$tool is not installed"
+	done
+}
+
+has_io_uring() {
+	"$SANDBOX" --drop "$HELPERS/io_uring_gate" probe
+}
+
+# start NAME SIDE [UROCE-FLAG...] -- PROGRAM...: in the background, on the topology's "server" or
+# "client" side, with its output in $work/NAME.log. $launcher goes in front of uroce.
+launcher=()
+start() {
+	local name=$1 side=$2 flags
+
+	read -ra flags <<<"${side_flags[$side]}"
+	[[ $link == default ]] || flags+=(--io "$link")
+	: >"$work/$name.log"
+	enter_side "$side" "$SANDBOX" --drop "${launcher[@]}" "$UROCE" run "${flags[@]}" "${@:3}" \
+		&>>"$work/$name.log" &
+	pids[$name]=$!
+}
+
+# finish NAME [STATUS]: waits for it to end, with that status or 0.
+finish() {
+	local status=0
+
+	timeout "$DEADLINE" tail --pid "${pids[$1]}" -s 0.01 -f /dev/null ||
+		fail "$1 is still running after $DEADLINE s"
+	wait "${pids[$1]}" || status=$?
+	((status == ${2:-0})) || fail "$1 ended with status $status, not ${2:-0}"
+}
+
+# run NAME SIDE [UROCE-FLAG...] -- PROGRAM...
+run() {
+	start "$@"
+	finish "$1"
+}
+
+# await_server NAME [TCP-PORT]
+await_server() {
+	wait_for_listener "${pids[$1]}" "${2:-$TCP_PORT}" || fail "$1 did not come to listen"
+}
+
+# start_pair PROGRAM...: as "server", then as "client" with the server's address added.
+start_pair() {
+	start server server -- "$@"
+	await_server server
+	start client client -- "$@" "$server_ip"
+}
+
+# pair PROGRAM...: both sides must succeed. In one process, each log has the output of both.
+pair() {
+	echo "$topology: $*"
+	if [[ $topology == process ]]; then
+		# shellcheck disable=SC2016
+		run client client -- sh -c 'LD_PRELOAD=$LD_PRELOAD:$0 exec env "$@"' \
+			"$HELPERS/libtwo_mains.so" TWO_MAINS_SERVER="$server_ip" "$@"
+		cp "$work/client.log" "$work/server.log"
+	else
+		start_pair "$@"
+		finish client
+		finish server
+	fi
+}
+
+# expect NAME REGEX, and its opposite
+expect() {
+	grep -qE -- "$2" "$work/$1.log" || fail "$1 did not print: $2"
+}
+
+expect_no() {
+	! grep -qE -- "$2" "$work/$1.log" || fail "$1 printed: $2"
+}
+
+# The program itself, once it runs, whether uroce became it or is its parent.
+program_pid() {
+	local pid=${pids[$1]}
+
+	if [[ $(<"/proc/$pid/comm") == uroce ]]; then
+		pgrep --newest --parent "$pid"
+	else
+		echo "$pid"
+	fi
+}
+
+# Every unprivileged process in the sandbox: the programs, and whatever uroce started for them.
+product_pids() {
+	{ grep -lsE '^CapBnd:\s0+$' /proc/[0-9]*/status || true; } | cut -d / -f 3
+}
+
+nothing_runs() {
+	[[ ! $(product_pids) ]]
+}
+
+expect_nothing_left() {
+	DEADLINE=15 wait_until nothing_runs ||
+		fail "still running: $(ps -o pid=,args= -p "$(product_pids | paste -sd ,)")"
+}
+
+datagrams_received() {
+	awk '$1 == "Udp:" && $2 ~ /^[0-9]/ { print $2 }' /proc/net/snmp
+}
+
+has_received() {
+	(($(datagrams_received) >= $1))
+}
+
+# Waits until traffic flows on loopback: more of it than a stalled sender's window could be.
+await_traffic() {
+	wait_until has_received $(($(datagrams_received) + 5000)) || fail "no traffic flows"
+}
+
+need ip pgrep
+[[ $link != uring ]] || has_io_uring || skip "io_uring is blocked here"

@@ -1,0 +1,89 @@
+# shellcheck shell=bash
+# Where a server and its client stand.
+#
+#   process   two threads of one process (for `pair` only)
+#   address   two processes on 127.0.0.1
+#   loopback  127.0.0.1 and 127.0.0.2
+#   veth4     two network namespaces and a 1500-byte veth, IPv4, chosen with --netdev
+#   veth6     the same over IPv6, chosen with --addr
+TOPOLOGIES=(process address loopback veth4 veth6)
+declare -A side_flags
+
+has_link_local_address() {
+	[[ $(ip -n "$1" -6 address show dev "$2" scope link -tentative) ]]
+}
+
+# The namespaces "server" and "client", joined by the cables veth4 and veth6.
+make_veths() {
+	local side cable
+
+	[[ ! -e /run/netns/server ]] || return 0
+	for side in server client; do
+		ip netns add $side
+		ip netns exec $side sysctl -qw net.ipv6.conf.default.accept_dad=0
+		ip -n $side link set lo up
+	done
+	for cable in veth4 veth6; do
+		ip -n server link add $cable mtu 1500 type veth peer name $cable mtu 1500 netns client
+		ip -n server link set $cable up
+		ip -n client link set $cable up
+	done
+	ip -n server address add 192.0.2.1/24 dev veth4
+	ip -n client address add 192.0.2.2/24 dev veth4
+	ip -n server address add 2001:db8::1/64 dev veth6 nodad
+	ip -n client address add 2001:db8::2/64 dev veth6 nodad
+	for side in server client; do
+		wait_until has_link_local_address $side veth4
+		wait_until has_link_local_address $side veth6
+	done
+}
+
+# topology NAME: also sets $server_ip, for the programs' own TCP connection, and $mtu, the
+# port's. GID index 1 holds the address in all of them.
+# shellcheck disable=SC2034
+topology() {
+	topology=$1 server_ip=127.0.0.1 mtu=4096
+	case $1 in
+	process | address) side_flags=([server]="" [client]="") ;;
+	loopback) side_flags=([server]="--addr 127.0.0.1" [client]="--addr 127.0.0.2") ;;
+	veth4) side_flags=([server]="--netdev veth4" [client]="--netdev veth4") ;;
+	veth6) side_flags=([server]="--addr 2001:db8::1" [client]="--addr 2001:db8::2") ;;
+	*) fail "there is no such topology" ;;
+	esac
+	if [[ $1 == veth* ]]; then
+		make_veths
+		server_ip=192.0.2.1 mtu=1024
+	fi
+}
+
+# enter_side SIDE CMD...: the calling (sub)shell becomes CMD, in that side's network.
+enter_side() {
+	[[ $topology != veth* ]] || exec ip netns exec "$@"
+	exec "${@:2}"
+}
+
+# everywhere CMD...
+everywhere() {
+	local name
+
+	for name in "${TOPOLOGIES[@]}"; do
+		topology "$name"
+		"$@"
+	done
+}
+
+# somewhere CMD...: for what is too slow to run everywhere, unless E2E_FULL is set. Successive
+# calls take the topologies in turn, and the two links start at different ones.
+turn=0
+# shellcheck disable=SC2154
+somewhere() {
+	if [[ ${E2E_FULL-} ]]; then
+		everywhere "$@"
+		return
+	fi
+	local offset=0
+
+	[[ $link != sockets ]] || offset=2
+	topology "${TOPOLOGIES[(turn++ + offset) % ${#TOPOLOGIES[@]}]}"
+	"$@"
+}

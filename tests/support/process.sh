@@ -1,0 +1,35 @@
+# shellcheck shell=bash
+# Waiting for processes, by condition and never by guess.
+
+DEADLINE=60 # seconds
+
+# wait_until CMD...: fails if CMD has not succeeded by the deadline.
+wait_until() {
+	local end=$((SECONDS + DEADLINE))
+
+	until "$@"; do
+		((SECONDS < end)) || return 1
+		sleep 0.01
+	done
+}
+
+is_gone() {
+	[[ ! -e /proc/$1 ]]
+}
+
+# is_listening PID PORT: whether anything listens on that TCP port in PID's network namespace.
+is_listening() {
+	local port
+
+	printf -v port %04X "$2"
+	grep -qsE ":$port 0+:0000 0A" "/proc/$1/net/tcp" "/proc/$1/net/tcp6"
+}
+
+is_listening_or_gone() {
+	is_listening "$@" || is_gone "$1"
+}
+
+# wait_for_listener PID PORT: fails at once if the process ends.
+wait_for_listener() {
+	wait_until is_listening_or_gone "$@" && is_listening "$@"
+}

@@ -1,0 +1,87 @@
+"""Checks the architecture: includes point one way, and the protocol's core is pure.
+
+usage: layers.py BUILD-DIR SOURCE...
+"""
+
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+# What a folder may include, besides itself and transport/base/.
+MAY_USE = {
+    "transport/base/": [],
+    "transport/wire/": [],
+    "transport/observe/": ["transport/wire/"],
+    "transport/engine/": ["transport/wire/", "transport/observe/"],
+    "transport/cm/": ["transport/wire/", "transport/observe/"],
+    "transport/link/": ["transport/wire/", "transport/observe/"],
+    "provider/protocol/": [],
+    "provider/preload/": ["provider/protocol/"],
+    "provider/verbs/": ["provider/protocol/", "transport/"],
+    "provider/agent/": ["provider/protocol/", "transport/"],
+    "pcap/": ["transport/wire/", "transport/engine/", "transport/observe/"],
+    "tools/": ["transport/", "provider/", "pcap/"],
+    "tests/": ["transport/", "provider/", "pcap/", "tools/"],
+}
+
+# These make no system call, read no clock and start no thread: they import only from each other
+# and from this list.
+PURE_FOLDERS = ["wire", "engine", "cm"]
+PURE_IMPORTS = re.compile(
+    r"""(__)?(mem(chr|cmp|cpy|move|set)|str(chr|n?cmp|n?len)|v?snprintf)(_chk)?
+      | malloc|calloc|realloc|reallocarray|aligned_alloc|posix_memalign|free|qsort|bsearch
+      | abort|__assert_fail|__stack_chk_(fail|guard)|_GLOBAL_OFFSET_TABLE_|__popcount[sd]i2
+      | __aarch64_\w+|crc32_gzip_refl""",
+    re.VERBOSE,
+)
+INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)')
+
+
+def check_includes(source: str) -> Iterator[str]:
+    folder = next((folder for folder in MAY_USE if source.startswith(folder)), None)
+    if folder is None:
+        yield f"{source}: its folder is not in the table of layers"
+        return
+    allowed = (folder, "transport/base/", *MAY_USE[folder])
+    for number, line in enumerate(Path(source).read_text().splitlines(), 1):
+        match = INCLUDE.match(line)
+        if not match or (match[1] == "<" and not os.path.exists(match[2])):
+            continue
+        if not os.path.exists(match[2]):
+            yield f"{source}:{number}: name {match[2]} by its path from the root"
+        elif not os.path.normpath(match[2]).startswith(allowed):
+            yield f"{source}:{number}: {folder} may not use {match[2]}"
+
+
+def symbols(library: Path, which: str) -> set[str]:
+    command = ["nm", "--extern-only", "--just-symbols", which, str(library)]
+    return set(subprocess.check_output(command, text=True).split())
+
+
+def check_purity(build: Path) -> Iterator[str]:
+    libraries = []
+    for name in PURE_FOLDERS:
+        found = list(build.rglob(f"liburoce_{name}.a"))
+        if not found and Path("transport", name).is_dir():
+            yield f"transport/{name}: liburoce_{name}.a is not in {build}"
+        libraries += found
+    ours = set().union(*(symbols(library, "--defined-only") for library in libraries))
+    for library in libraries:
+        for symbol in sorted(symbols(library, "--undefined-only") - ours):
+            if not PURE_IMPORTS.fullmatch(symbol):
+                yield f"{library.name} imports {symbol}, which is not known to be pure"
+
+
+def main(build: str, *sources: str) -> int:
+    problems = [problem for source in sources for problem in check_includes(source)]
+    problems += check_purity(Path(build))
+    for problem in problems:
+        print(problem)
+    return 1 if problems else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

@@ -1,0 +1,27 @@
+# shellcheck shell=bash
+# [--full] [REGEX]: run the tests, and the unit tests again under ASan and UBSan
+reports=()
+
+# run_ctest DIR [CTEST-OPTION...]: failures are left for the tally.
+run_ctest() {
+	local report=$1/results.xml
+
+	rm -f "$report"
+	ctest --test-dir "$1" --parallel "$JOBS" --output-on-failure --output-junit "$report" \
+		--test-output-truncation head --tests-regex "$pattern" "${@:2}" || true
+	reports+=("$report")
+}
+
+if [[ ${1-} == --full ]]; then
+	export E2E_FULL=1
+	shift
+fi
+[[ $# -le 1 && ${1-} != -* ]] || die "usage: tools/dev test [--full] [REGEX]"
+pattern=${1:-.}
+
+need_packages build demo sandbox test
+build_tree "$BUILD-test" -DUROCE_WERROR=ON
+run_ctest "$BUILD-test"
+build_tree "$BUILD-sanitize" -DUROCE_WERROR=ON -DUROCE_SANITIZE=address,undefined
+run_ctest "$BUILD-sanitize" --label-regex '^unit$'
+python3 tools/dev.d/tally.py "${reports[@]}"
