@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 # What a folder may include, besides itself and transport/base/.
-MAY_USE = {
+MAY_USE: dict[str, list[str]] = {
     "transport/base/": [],
     "transport/wire/": [],
     "transport/observe/": ["transport/wire/"],

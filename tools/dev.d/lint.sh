@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # [CHECK...]: run the linters: format, shell, python, layers, tidy
+
 # sources PATTERN...: files that are committed or could be, one a line.
 sources() {
 	local file
@@ -18,7 +19,7 @@ lint_format() {
 }
 
 lint_shell() {
-	sources | each grep -lE '^#(!.*[/ ](ba)?sh$| shellcheck shell=)' | each shellcheck -x
+	sources ':!*.md' | each grep -lE '^#(!.*[/ ](ba)?sh$| shellcheck shell=)' | each shellcheck -x
 }
 
 # Debian's own Python, whatever else is first on the path.
