@@ -5,12 +5,8 @@
 #pragma once
 
 #include "provider/protocol/board.h"
+#include "provider/protocol/complaint.h"
 #include "provider/protocol/settings.h"
-
-/* One line for the user: the cause and the cure. */
-struct complaint {
-	char text[512];
-};
 
 /* A connection that may send to an agent's slots. Closing `fd` gives back all that it holds. */
 struct agent_session {
@@ -23,6 +19,15 @@ struct slot_grant {
 	unsigned int slot;
 	int sockets[MAX_ADDRESSES]; /* bound, configured and empty; one for each address */
 };
+
+/*
+ * Returns a connection to the device's agent, starting it if need be. The connection keeps the
+ * agent running, and holds nothing yet.
+ */
+int agent_connect(const struct settings *settings, struct complaint *complaint);
+
+/* Succeeds if the device's agent is there, or nothing is in the way of one. It starts none. */
+int agent_check(const struct settings *settings, struct complaint *complaint);
 
 /* Connects to the device's agent, starting it if need be, and takes a slot. */
 int agent_join(const struct settings *settings, struct agent_session *session,

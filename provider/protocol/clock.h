@@ -12,3 +12,11 @@ static inline uint64_t clock_now(void)
 	clock_gettime(CLOCK_MONOTONIC, &time);
 	return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
 }
+
+/* A signal may cut it short, so it suits only loops that watch the clock. */
+static inline void clock_nap(uint64_t duration)
+{
+	struct timespec time = { (time_t)(duration / SECOND), (long)(duration % SECOND) };
+
+	nanosleep(&time, NULL);
+}

@@ -12,6 +12,9 @@
 #define DEVICE_VENDOR_ID 0x027572 /* a locally administered OUI */
 #define DEVICE_PART_ID 0x7563
 #define MAX_ADDRESSES 8
+#define DEFAULT_UDP_PORT 4791
+#define SMALLEST_MTU 256
+#define LARGEST_MTU 4096
 
 enum io_choice {
 	IO_AUTO, /* io_uring, or sockets where that is blocked */
@@ -34,6 +37,24 @@ struct settings {
 
 /* Returns 0, -ENOENT outside `uroce run`, or -EINVAL. */
 int settings_from_environment(struct settings *settings);
+
+/* Calls `put` for every variable until it fails. An empty value means that it is to be unset. */
+int settings_to_environment(const struct settings *settings,
+			    int (*put)(const char *name, const char *value, void *context),
+			    void *context);
+
+/* The values that the command's flags share with the environment. Each returns 0 or -EINVAL. */
+int settings_parse_port(struct settings *settings, const char *text);
+int settings_parse_mtu(struct settings *settings, const char *text);
+int settings_parse_io(struct settings *settings, const char *text);
+int settings_parse_netdev(struct settings *settings, const char *text);
+
+struct address_list_text {
+	char text[MAX_ADDRESSES * INET6_ADDRSTRLEN];
+};
+
+/* The addresses, with commas between them. */
+struct address_list_text settings_address_list(const struct settings *settings);
 
 /* The length of the GID table. Its last entry is always empty. */
 unsigned int settings_gid_table_length(const struct settings *settings);

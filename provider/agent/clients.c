@@ -1,0 +1,179 @@
+#include "provider/agent/clients.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "provider/agent/agent.h"
+#include "provider/agent/requests.h"
+#include "provider/protocol/agent_name.h"
+#include "provider/protocol/clock.h"
+#include "transport/base/address.h"
+
+/* Programs that follow each other share one agent, and none is left for long. */
+#define IDLE_TIME SECOND
+
+static void count_members(struct clients *clients, unsigned int count)
+{
+	clients->member_count = count;
+	clients->idle.deadline = count ? NEVER : clock_now() + IDLE_TIME;
+}
+
+static void end_idle_agent(struct timer *timer, uint64_t now)
+{
+	container_of(timer, struct agent, clients.idle)->loop.stopped = true;
+}
+
+void client_set_role(struct client *client, enum role role)
+{
+	struct clients *clients = &client->agent->clients;
+
+	client->role = role;
+	if (role == ROLE_MEMBER)
+		count_members(clients, clients->member_count + 1);
+}
+
+static void drop_client(struct client *client)
+{
+	struct agent *agent = client->agent;
+
+	if (client->sender != NOT_HELD)
+		senders_give_back(&agent->senders, client->sender, agent->slots.count);
+	if (client->slot != NOT_HELD)
+		slots_give_back(&agent->slots, client->slot);
+	if (client->role == ROLE_MEMBER)
+		count_members(&agent->clients, agent->clients.member_count - 1);
+	loop_remove_watch(&agent->loop, &client->watch);
+	close(client->watch.fd);
+	list_remove(&client->node);
+	free(client);
+}
+
+static int serve_request(struct client *client)
+{
+	struct request request = { 0 };
+	struct answer answer = { 0 };
+	struct descriptors brought;
+	ssize_t length = message_receive(client->watch.fd, &request, sizeof(request), &brought);
+	int error;
+
+	if (length < 0)
+		return length == -EAGAIN ? 0 : (int)length;
+	error = request_answer(client, &request, (size_t)length, &answer);
+	if (!error && brought.count)
+		/* A caller that has stopped waiting still holds its connection. */
+		message_send(brought.fds[0], &answer.reply, sizeof(answer.reply), &answer.lent);
+	else if (!error)
+		error = message_send(client->watch.fd, &answer.reply, sizeof(answer.reply),
+				     &answer.lent);
+	descriptors_close(&brought);
+	return error;
+}
+
+static void serve_client(struct watch *watch)
+{
+	struct client *client = container_of(watch, struct client, watch);
+
+	if (serve_request(client))
+		drop_client(client);
+}
+
+static int add_client(struct agent *agent, int fd)
+{
+	struct client *client;
+	struct ucred peer;
+	int error = agent_name_check_peer(fd, &peer);
+
+	if (error)
+		return error;
+	client = malloc(sizeof(*client));
+	if (!client)
+		return -ENOMEM;
+	*client = (struct client){ .watch = { fd, serve_client },
+				   .agent = agent,
+				   .pid = peer.pid,
+				   .sender = NOT_HELD,
+				   .slot = NOT_HELD };
+	error = loop_add_watch(&agent->loop, &client->watch);
+	if (error)
+		free(client);
+	else
+		list_append(&agent->clients.all, &client->node);
+	return error;
+}
+
+static int open_spare(void)
+{
+	return open("/", O_PATH | O_CLOEXEC);
+}
+
+/* A connection that cannot be accepted would wake us for ever. */
+static void turn_away(struct clients *clients, int listener)
+{
+	int fd;
+
+	close(clients->spare_fd);
+	fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+	if (fd >= 0)
+		close(fd);
+	clients->spare_fd = open_spare();
+}
+
+static void accept_client(struct watch *watch)
+{
+	struct agent *agent = container_of(watch, struct listener, watch)->agent;
+	int fd = accept4(watch->fd, NULL, NULL, SOCK_CLOEXEC);
+
+	if (fd < 0 && (errno == EMFILE || errno == ENFILE))
+		turn_away(&agent->clients, watch->fd);
+	if (fd >= 0 && add_client(agent, fd))
+		close(fd);
+}
+
+static int add_listener(struct agent *agent, const struct in6_addr *address)
+{
+	struct listener *listener = &agent->clients.listeners[agent->clients.listener_count];
+	int fd = agent_name_take(address, agent->settings.port);
+
+	if (fd < 0)
+		return fd;
+	*listener = (struct listener){ { fd, accept_client }, agent };
+	agent->clients.listener_count++;
+	return listen(fd, SOMAXCONN) ? -errno : loop_add_watch(&agent->loop, &listener->watch);
+}
+
+int clients_open(struct agent *agent, struct complaint *complaint)
+{
+	struct clients *clients = &agent->clients;
+	const struct settings *settings = &agent->settings;
+
+	list_init(&clients->all);
+	clients->spare_fd = open_spare();
+	clients->idle = (struct timer){ .deadline = NEVER, .expired = end_idle_agent };
+	loop_add_timer(&agent->loop, &clients->idle);
+	for (unsigned int i = 0; i < settings->address_count; i++) {
+		int error = add_listener(agent, &settings->addresses[i]);
+
+		if (error == -EADDRINUSE)
+			return complain(complaint, -EAGAIN,
+					"something holds the socket @uroce/%s/%d but is no agent "
+					"(`ss -xap` names it); stop it, or choose another --port",
+					address_text(&settings->addresses[i]).text, settings->port);
+		if (error)
+			return error;
+	}
+	count_members(clients, 0);
+	return 0;
+}
+
+void clients_close(struct agent *agent)
+{
+	struct clients *clients = &agent->clients;
+
+	/* The first name is the one that a new agent takes first, so it goes last. */
+	while (clients->listener_count)
+		close(clients->listeners[--clients->listener_count].watch.fd);
+	list_for_each_safe(node, &clients->all)
+		drop_client(container_of(node, struct client, node));
+}

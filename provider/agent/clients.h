@@ -1,0 +1,39 @@
+/* Connections to the agent. A process' death is the end of its connection. */
+#pragma once
+
+#include "provider/agent/loop.h"
+#include "provider/protocol/message.h"
+
+#define NOT_HELD (-1)
+
+struct agent;
+
+struct client {
+	struct watch watch;
+	struct list node;
+	struct agent *agent;
+	int pid;
+	enum role role; /* 0 until its hello */
+	int sender;	/* or NOT_HELD */
+	int slot;	/* or NOT_HELD */
+};
+
+struct listener {
+	struct watch watch;
+	struct agent *agent;
+};
+
+struct clients {
+	struct listener listeners[MAX_ADDRESSES];
+	unsigned int listener_count;
+	struct list all;
+	unsigned int member_count;
+	struct timer idle;
+	int spare_fd;
+};
+
+/* Takes the agent's names. -EAGAIN if one of them is held. */
+int clients_open(struct agent *agent, struct complaint *complaint);
+void clients_close(struct agent *agent);
+
+void client_set_role(struct client *client, enum role role);

@@ -1,0 +1,76 @@
+#include "provider/agent/loop.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <sys/epoll.h>
+
+#include "provider/protocol/clock.h"
+
+int loop_init(struct loop *loop)
+{
+	*loop = (struct loop){ .epoll = epoll_create1(EPOLL_CLOEXEC) };
+	list_init(&loop->timers);
+	return loop->epoll < 0 ? -errno : 0;
+}
+
+int loop_add_watch(struct loop *loop, struct watch *watch)
+{
+	struct epoll_event event = { .events = EPOLLIN, .data.ptr = watch };
+
+	return epoll_ctl(loop->epoll, EPOLL_CTL_ADD, watch->fd, &event) ? -errno : 0;
+}
+
+void loop_remove_watch(struct loop *loop, struct watch *watch)
+{
+	epoll_ctl(loop->epoll, EPOLL_CTL_DEL, watch->fd, NULL);
+}
+
+void loop_add_timer(struct loop *loop, struct timer *timer)
+{
+	list_append(&loop->timers, &timer->node);
+}
+
+static void fire_timers(struct loop *loop)
+{
+	uint64_t now = clock_now();
+
+	list_for_each(node, &loop->timers) {
+		struct timer *timer = container_of(node, struct timer, node);
+
+		if (timer->deadline <= now) {
+			timer->deadline = NEVER;
+			timer->expired(timer, now);
+		}
+	}
+}
+
+static int milliseconds_to_wait(const struct loop *loop)
+{
+	uint64_t now = clock_now();
+	uint64_t first = NEVER;
+
+	list_for_each(node, &loop->timers)
+		first = min_u64(first, container_of(node, struct timer, node)->deadline);
+	if (first == NEVER)
+		return -1;
+	return (int)min_u64(div_round_up(max_u64(first, now) - now, MILLISECOND), INT_MAX);
+}
+
+int loop_run(struct loop *loop)
+{
+	while (!loop->stopped) {
+		struct epoll_event event;
+		/* One at a time, so that no event waits here for a watch that has been freed. */
+		int count = epoll_wait(loop->epoll, &event, 1, milliseconds_to_wait(loop));
+
+		if (count < 0 && errno != EINTR)
+			return -errno;
+		if (count > 0) {
+			struct watch *watch = event.data.ptr;
+
+			watch->ready(watch);
+		}
+		fire_timers(loop);
+	}
+	return 0;
+}

@@ -1,0 +1,33 @@
+/* The agent's one thread: descriptors to read, and deadlines. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "transport/base/list.h"
+
+/* `ready` is called while `fd` is readable or closed. It may remove and free any watch. */
+struct watch {
+	int fd;
+	void (*ready)(struct watch *watch);
+};
+
+/* One for each part of the agent, which keeps `deadline` at its earliest, or NEVER. */
+struct timer {
+	struct list node;
+	uint64_t deadline;
+	void (*expired)(struct timer *timer, uint64_t now);
+};
+
+struct loop {
+	int epoll;
+	struct list timers;
+	bool stopped;
+};
+
+int loop_init(struct loop *loop);
+int loop_add_watch(struct loop *loop, struct watch *watch);
+void loop_remove_watch(struct loop *loop, struct watch *watch);
+void loop_add_timer(struct loop *loop, struct timer *timer);
+
+/* Returns once `stopped` is set. */
+int loop_run(struct loop *loop);

@@ -1,0 +1,92 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "provider/agent/agent.h"
+#include "provider/protocol/agent_spawn.h"
+
+static void reset_signals(void)
+{
+	sigset_t none;
+
+	/* Ignoring a signal also discards one that was meant for the program's process group. */
+	for (int number = 1; number < NSIG; number++) {
+		(void)signal(number, SIG_IGN);
+		(void)signal(number, SIG_DFL);
+	}
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+static void close_from(int first, rlim_t limit)
+{
+	if (!syscall(SYS_close_range, first, ~0U, 0))
+		return;
+	for (int fd = first; (rlim_t)fd < limit; fd++)
+		close(fd);
+}
+
+/* Lets go of all that came from the program, or whoever reads its output would wait for us. */
+static int detach(void)
+{
+	struct rlimit files;
+	int null;
+
+	reset_signals();
+	if (chdir("/") || getrlimit(RLIMIT_NOFILE, &files))
+		return -errno;
+	close_from(AGENT_REPORT_FD + 1, files.rlim_cur);
+	files.rlim_cur = files.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &files);
+	null = open("/dev/null", O_RDWR);
+	if (null < 0)
+		return -errno;
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		dup2(null, fd);
+	if (null > STDERR_FILENO)
+		close(null);
+	return 0;
+}
+
+static int start(struct agent *agent, struct complaint *complaint)
+{
+	int error = detach();
+
+	if (!error)
+		error = loop_init(&agent->loop);
+	if (!error)
+		error = clients_open(agent, complaint);
+	if (!error)
+		error = senders_open(&agent->senders);
+	if (!error)
+		error = slots_open(&agent->slots, &agent->settings, agent->senders.board,
+				   &agent->loop, complaint);
+	return error;
+}
+
+int main(void)
+{
+	static struct agent agent;
+	struct reply report = { 0 };
+	int error;
+
+	if (fcntl(AGENT_REPORT_FD, F_GETFD) < 0 || settings_from_environment(&agent.settings)) {
+		(void)fputs("uroce-agent starts by itself when needed; use `uroce run`\n", stderr);
+		return EXIT_FAILURE;
+	}
+	report.error = start(&agent, &report.complaint);
+	message_send(AGENT_REPORT_FD, &report, sizeof(report), NULL);
+	close(AGENT_REPORT_FD);
+	if (report.error)
+		return EXIT_FAILURE;
+	error = loop_run(&agent.loop);
+	/* The port before the names, so that whoever gets the names finds it free. */
+	slots_close(&agent.slots);
+	clients_close(&agent);
+	return error ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,134 @@
+#include "provider/agent/requests.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "provider/agent/agent.h"
+
+#define NO_ROLE 0
+
+static bool is_our_device(const struct settings *settings, const struct hello *hello)
+{
+	return hello->ifindex == settings->ifindex &&
+	       hello->address_count == settings->address_count &&
+	       !memcmp(hello->addresses, settings->addresses,
+		       settings->address_count * sizeof(settings->addresses[0]));
+}
+
+/* An agent that nobody uses gives way, and the caller then starts the one that it needs. */
+static int conflict(struct agent *agent)
+{
+	if (agent->clients.member_count)
+		return -EBUSY;
+	agent->loop.stopped = true;
+	return -EAGAIN;
+}
+
+static int refuse_version(struct agent *agent, struct answer *answer)
+{
+	return complain(&answer->reply.complaint, conflict(agent),
+			"UDP port %d on %s is taken by another version of uroce (" UROCE_VERSION
+			", agent pid %d); end its programs, or choose another --addr or --port",
+			agent->settings.port, settings_address_list(&agent->settings).text,
+			getpid());
+}
+
+static int answer_hello(struct client *client, const struct request *request, struct answer *answer)
+{
+	const struct settings *settings = &client->agent->settings;
+	const struct hello *hello = &request->hello;
+
+	if ((hello->role != ROLE_MEMBER && hello->role != ROLE_VISITOR) || hello->pid <= 0)
+		return -EINVAL;
+	if (hello->role == ROLE_MEMBER && !is_our_device(settings, hello))
+		return complain(
+			&answer->reply.complaint, conflict(client->agent),
+			"UDP port %d is taken by a running " DEVICE_NAME " with other "
+			"addresses (%s on %s, agent pid %d); give the same --addr or --netdev "
+			"as its programs, or another --port",
+			settings->port, settings_address_list(settings).text, settings->netdev,
+			getpid());
+	/* The kernel gives no pid for a process outside our pid namespace. */
+	if (!client->pid)
+		client->pid = hello->pid;
+	client_set_role(client, hello->role);
+	return 0;
+}
+
+static int answer_take_board(struct client *client, const struct request *request,
+			     struct answer *answer)
+{
+	struct senders *senders = &client->agent->senders;
+	int sender = client->sender == NOT_HELD ? senders_take(senders) : client->sender;
+
+	if (sender < 0)
+		return complain(&answer->reply.complaint, sender,
+				"%d processes send to this device, which is its limit; end some",
+				MAX_SENDERS);
+	client->sender = sender;
+	answer->lent = (struct descriptors){ 1, { senders->board_fd } };
+	return sender;
+}
+
+static int answer_take_slot(struct client *client, const struct request *request,
+			    struct answer *answer)
+{
+	struct slots *slots = &client->agent->slots;
+	int slot;
+
+	if (client->slot != NOT_HELD)
+		return -EALREADY;
+	slot = slots_take(slots, client->pid, &answer->reply.complaint);
+	if (slot < 0)
+		return slot;
+	client->slot = slot;
+	answer->lent.count = client->agent->settings.address_count;
+	memcpy(answer->lent.fds, slots->all[slot].sockets, sizeof(answer->lent.fds));
+	return slot;
+}
+
+static int answer_borrow_socket(struct client *client, const struct request *request,
+				struct answer *answer)
+{
+	int fd =
+		slots_socket(&client->agent->slots, request->borrow.slot, &request->borrow.address);
+
+	if (fd < 0)
+		return fd;
+	answer->lent = (struct descriptors){ 1, { fd } };
+	return 0;
+}
+
+/* Each returns the reply's number, or its error. */
+static const struct handler {
+	int (*answer)(struct client *client, const struct request *request, struct answer *answer);
+	unsigned int roles; /* that may ask */
+} handlers[] = {
+	[REQUEST_HELLO] = { answer_hello, BIT(NO_ROLE) },
+	[REQUEST_TAKE_BOARD] = { answer_take_board, BIT(ROLE_MEMBER) | BIT(ROLE_VISITOR) },
+	[REQUEST_TAKE_SLOT] = { answer_take_slot, BIT(ROLE_MEMBER) },
+	[REQUEST_BORROW_SOCKET] = { answer_borrow_socket, BIT(ROLE_MEMBER) | BIT(ROLE_VISITOR) },
+};
+
+int request_answer(struct client *client, const struct request *request, size_t length,
+		   struct answer *answer)
+{
+	int result;
+
+	if (length < offsetof(struct request, hello.role) ||
+	    request->type >= ARRAY_SIZE(handlers) ||
+	    !(handlers[request->type].roles & BIT(client->role)))
+		return -EPROTO;
+	if (request->type == REQUEST_HELLO && request->hello.version != PROTOCOL_VERSION)
+		result = refuse_version(client->agent, answer);
+	else if (length == sizeof(*request))
+		result = handlers[request->type].answer(client, request, answer);
+	else
+		return -EPROTO;
+	if (result < 0)
+		answer->reply.error = result;
+	else
+		answer->reply.number = (uint32_t)result;
+	return 0;
+}

@@ -1,0 +1,49 @@
+#include "provider/agent/senders.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+int senders_open(struct senders *senders)
+{
+	int fd = memfd_create("uroce-board", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+
+	/* Sealed, so that no program can turn the others' accesses into SIGBUS. */
+	if (fd < 0 || ftruncate(fd, sizeof(struct board)) ||
+	    fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))
+		return -errno;
+	senders->board_fd = fd;
+	senders->board =
+		mmap(NULL, sizeof(struct board), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	return senders->board == MAP_FAILED ? -errno : 0;
+}
+
+static void publish_limit(struct senders *senders)
+{
+	unsigned int limit = MAX_SENDERS;
+
+	while (limit && !senders->taken[limit - 1])
+		limit--;
+	atomic_store(&senders->board->sender_limit, limit);
+}
+
+int senders_take(struct senders *senders)
+{
+	for (int sender = 0; sender < MAX_SENDERS; sender++) {
+		if (!senders->taken[sender]) {
+			senders->taken[sender] = true;
+			publish_limit(senders);
+			return sender;
+		}
+	}
+	return -EUSERS;
+}
+
+void senders_give_back(struct senders *senders, unsigned int sender, unsigned int slot_count)
+{
+	for (unsigned int slot = 0; slot < slot_count; slot++)
+		atomic_store(&senders->board->slots[slot].reserved[sender], 0);
+	senders->taken[sender] = false;
+	publish_limit(senders);
+}

@@ -1,0 +1,96 @@
+#include "provider/preload/paths.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "provider/preload/uverbs.h"
+#include "provider/protocol/nodes.h"
+#include "transport/base/util.h"
+
+#define NODE_DIRECTORY "/dev/infiniband"
+
+/* It has no slash at its end, so it takes in infiniband_verbs and the like. */
+static const char class_prefix[] = "/sys/class/infiniband";
+
+static const struct node {
+	const char *name;
+	const char *stand_in;
+	int (*opened)(int fd);
+} nodes[] = {
+	{ UVERBS_NAME, UVERBS_STAND_IN, uverbs_opened },
+};
+
+static struct path_buffer tree_at_start;
+
+/* A program may clear its environment later. */
+__attribute__((constructor)) static void remember_tree(void)
+{
+	const char *tree = getenv(TREE_VARIABLE);
+
+	if (tree && strlen(tree) < sizeof(tree_at_start.text))
+		memcpy(tree_at_start.text, tree, strlen(tree) + 1);
+}
+
+static const char *tree(void)
+{
+	return tree_at_start.text[0] ? tree_at_start.text : getenv(TREE_VARIABLE);
+}
+
+bool paths_active(void)
+{
+	return tree();
+}
+
+const char *path_in_tree(const char *relative, struct path_buffer *buffer)
+{
+	const char *root = tree();
+
+	/* The empty path is ENOENT to every call. */
+	if (!root || strlen(root) + 1 + strlen(relative) >= sizeof(buffer->text))
+		return "";
+	stpcpy(stpcpy(stpcpy(buffer->text, root), "/"), relative);
+	return buffer->text;
+}
+
+/* Returns the rest of `path`, or NULL. As in the kernel, several slashes count as one. */
+static const char *after_prefix(const char *path, const char *prefix)
+{
+	for (; *prefix; prefix++) {
+		if (*path++ != *prefix)
+			return NULL;
+		while (*prefix == '/' && *path == '/')
+			path++;
+	}
+	return path;
+}
+
+static const char *map_node(const char *path, const char *name, struct path_buffer *buffer)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(nodes); i++)
+		if (!strcmp(name, nodes[i].name))
+			return nodes[i].stand_in;
+	return path_in_tree(path, buffer);
+}
+
+const char *path_map(const char *path, struct path_buffer *buffer)
+{
+	const char *rest;
+
+	if (!path)
+		return path;
+	if (after_prefix(path, class_prefix) && paths_active())
+		return path_in_tree(after_prefix(path, "/sys/"), buffer);
+	rest = after_prefix(path, NODE_DIRECTORY);
+	if (rest && (!*rest || *rest == '/') && paths_active())
+		return map_node(path + 1, rest + strspn(rest, "/"), buffer);
+	return path;
+}
+
+int path_opened(const char *mapped, int fd)
+{
+	/* By pointer: a program that opens the stand-in by its own name gets just that. */
+	for (size_t i = 0; i < ARRAY_SIZE(nodes); i++)
+		if (fd >= 0 && mapped == nodes[i].stand_in)
+			return nodes[i].opened(fd);
+	return fd;
+}

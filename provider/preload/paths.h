@@ -1,0 +1,20 @@
+/* Which paths are ours, and where they lead. Nothing here allocates, locks or touches errno. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Small, since it is on the stack of every call. No file of ours has a longer path. */
+struct path_buffer {
+	char text[512];
+};
+
+/* Whether the process has a device at all. */
+bool paths_active(void);
+
+/* Returns `path` itself, which may be NULL, unless it is one of ours. */
+const char *path_map(const char *path, struct path_buffer *buffer);
+
+const char *path_in_tree(const char *relative, struct path_buffer *buffer);
+
+/* Readies what opening `mapped` returned, if that is a device node, and returns it. */
+int path_opened(const char *mapped, int fd);

@@ -1,0 +1,80 @@
+#include "provider/preload/uverbs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <rdma/ib_user_verbs.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/*
+ * The mark is the open file's I/O signal, which the stand-in never sends. It follows dup(), fork()
+ * and exec and ends with close(), so no table has to.
+ */
+#define MARK 63
+
+struct create_channel {
+	struct ib_uverbs_cmd_hdr header;
+	struct ib_uverbs_create_comp_channel body;
+};
+
+int uverbs_opened(int fd)
+{
+	fcntl(fd, F_SETSIG, MARK);
+	return fd;
+}
+
+bool uverbs_owns(int fd)
+{
+	int saved = errno;
+	struct stat status;
+	bool ours = fcntl(fd, F_GETSIG) == MARK && !fstat(fd, &status) && S_ISCHR(status.st_mode);
+
+	errno = saved;
+	return ours;
+}
+
+/* Both ends of a pipe in one descriptor. The provider reopens it for an end of its own. */
+static int open_channel(void)
+{
+	char path[32];
+	int ends[2];
+	int fd;
+
+	if (pipe2(ends, O_CLOEXEC))
+		return -errno;
+	close(ends[0]);
+	(void)snprintf(path, sizeof(path), "/proc/self/fd/%d", ends[1]);
+	fd = open(path, O_RDWR | O_CLOEXEC);
+	if (fd < 0)
+		fd = -errno;
+	close(ends[1]);
+	return fd;
+}
+
+ssize_t uverbs_write(const void *command, size_t length)
+{
+	struct ib_uverbs_create_comp_channel_resp response;
+	struct create_channel create = { 0 };
+	int fd;
+
+	if (length < sizeof(create.header))
+		return -EINVAL;
+	memcpy(&create, command, length < sizeof(create) ? length : sizeof(create));
+	if (create.header.command != IB_USER_VERBS_CMD_CREATE_COMP_CHANNEL)
+		return -EOPNOTSUPP;
+	if (length < sizeof(create) ||
+	    create.header.out_words * sizeof(uint32_t) < sizeof(response))
+		return -ENOSPC;
+	if (!create.body.response)
+		return -EFAULT;
+	fd = open_channel();
+	if (fd < 0)
+		return fd;
+	response.fd = (uint32_t)fd;
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel's ABI passes pointers as numbers */
+	memcpy((void *)(uintptr_t)create.body.response, &response, sizeof(response));
+	return (ssize_t)length;
+}

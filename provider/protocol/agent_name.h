@@ -1,0 +1,19 @@
+/*
+ * An agent listens on an abstract socket name for each of its addresses. Such a name belongs to the
+ * network namespace, as the UDP port does, and cannot go stale. Only whoever holds the name may
+ * bind the UDP port. Each call returns a non-blocking descriptor or a negative errno.
+ */
+#pragma once
+
+#include <netinet/in.h>
+#include <stdint.h>
+#include <sys/socket.h>
+
+/* Takes the name, without listening yet. -EADDRINUSE if it is held. */
+int agent_name_take(const struct in6_addr *address, uint16_t port);
+
+/* -ECONNREFUSED if nobody listens. */
+int agent_name_connect(const struct in6_addr *address, uint16_t port);
+
+/* Anyone can reach such a name, so both ends ask who the other is. -EPERM for another user. */
+int agent_name_check_peer(int fd, struct ucred *peer);

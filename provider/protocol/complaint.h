@@ -1,0 +1,10 @@
+#pragma once
+
+/* One line for the user: the cause and the cure. */
+struct complaint {
+	char text[512];
+};
+
+/* Words the complaint, with control characters made harmless, and returns `error`. */
+__attribute__((format(printf, 3, 4))) int complain(struct complaint *complaint, int error,
+						   const char *format, ...);

@@ -1,0 +1,80 @@
+/*
+ * What a program and its agent say to each other, over SOCK_SEQPACKET. Each request gets one reply.
+ * If a request brings a descriptor, the reply goes there, and the connection stays silent.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "provider/protocol/complaint.h"
+#include "provider/protocol/settings.h"
+
+/* Covers the messages and the board. A hello's type and version, and the reply, never change. */
+#define PROTOCOL_VERSION 1
+
+enum request_type {
+	REQUEST_HELLO,	       /* first, and only once */
+	REQUEST_TAKE_BOARD,    /* gives a sender number and the board's file */
+	REQUEST_TAKE_SLOT,     /* gives a slot number and its sockets; for members */
+	REQUEST_BORROW_SOCKET, /* gives one socket of any slot */
+};
+
+enum role {
+	ROLE_MEMBER = 1, /* uses the device, and keeps the agent running */
+	ROLE_VISITOR,	 /* only sends to it */
+};
+
+struct hello {
+	uint32_t version;
+	uint32_t role;
+	int32_t pid;
+	/* The device that a member expects. */
+	uint32_t ifindex;
+	uint32_t address_count;
+	struct in6_addr addresses[MAX_ADDRESSES];
+};
+
+struct borrow {
+	struct in6_addr address;
+	uint32_t slot;
+};
+
+struct request {
+	uint32_t type;
+	union {
+		struct hello hello;
+		struct borrow borrow;
+	};
+};
+
+struct reply {
+	int32_t error;
+	uint32_t number;
+	struct complaint complaint;
+};
+
+struct descriptors {
+	unsigned int count;
+	int fds[MAX_ADDRESSES];
+};
+
+/* Never waits. `descriptors` may be NULL. A peer that has gone is -ECONNRESET. */
+int message_send(int fd, const void *message, size_t length, const struct descriptors *descriptors);
+
+/* Never waits. Returns the message's whole length, which may be more than `size`. */
+ssize_t message_receive(int fd, void *message, size_t size, struct descriptors *descriptors);
+
+/* Waits for a reply with exactly `expected` descriptors, and returns the error that it holds. */
+int message_await_reply(int fd, struct reply *reply, struct descriptors *descriptors,
+			unsigned int expected);
+
+/* Two connected sockets for messages. */
+int message_pair(int fds[2]);
+
+void descriptors_close(struct descriptors *descriptors);
+
+/*
+ * Takes what a call such as socket() returned, and gives a descriptor above 2 or a negative errno.
+ * A program that has closed its stdout must not print into one of ours.
+ */
+int descriptor_adopt(int fd);

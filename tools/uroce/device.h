@@ -1,0 +1,11 @@
+#pragma once
+
+#include "tools/uroce/flags.h"
+
+typedef int put_variable(const char *name, const char *value, void *context);
+
+/*
+ * Settles and checks the settings, and writes the files that a program will read. Only then does it
+ * call `put` for each variable of the environment; an empty value is to be unset.
+ */
+int device_prepare(struct options *options, put_variable *put, struct complaint *complaint);

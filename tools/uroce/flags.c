@@ -1,0 +1,134 @@
+#include "tools/uroce/flags.h"
+
+#include <errno.h>
+
+#include "transport/base/address.h"
+
+/* ADDRESS%INTERFACE is how other tools write a link-local address. */
+static int parse_addr(struct options *options, const char *text)
+{
+	struct in6_addr *address = &options->settings.addresses[0];
+	size_t length = strcspn(text, "%");
+	struct address_text bare = { "" };
+
+	if (length >= sizeof(bare.text))
+		return -EINVAL;
+	memcpy(bare.text, text, length);
+	if (!address_parse(bare.text, address))
+		return -EINVAL;
+	options->settings.address_count = 1;
+	return text[length] ? settings_parse_netdev(&options->settings, text + length + 1) : 0;
+}
+
+static int parse_netdev(struct options *options, const char *text)
+{
+	return settings_parse_netdev(&options->settings, text);
+}
+
+static int parse_port(struct options *options, const char *text)
+{
+	return settings_parse_port(&options->settings, text);
+}
+
+static int parse_mtu(struct options *options, const char *text)
+{
+	return settings_parse_mtu(&options->settings, text);
+}
+
+static int parse_io(struct options *options, const char *text)
+{
+	return settings_parse_io(&options->settings, text);
+}
+
+static int parse_pcap(struct options *options, const char *text)
+{
+	options->pcap = text;
+	return *text ? 0 : -EINVAL;
+}
+
+static int parse_help(struct options *options, const char *text)
+{
+	options->help = true;
+	return 0;
+}
+
+const struct flag flags[] = {
+	{ "--addr", "IP", FLAGS_DEVICE, parse_addr, "an IPv4 or IPv6 address of this machine",
+	  "the device's one address (default: 127.0.0.1)" },
+	{ "--netdev", "IF", FLAGS_DEVICE, parse_netdev, "an interface that `ip link` shows",
+	  "the device's interface; alone, all of its addresses" },
+	{ "--port", "N", FLAGS_DEVICE, parse_port, "a number from 1 to 65535",
+	  "the UDP port, the same at both ends (default: 4791)" },
+	{ "--mtu", "N", FLAGS_DEVICE, parse_mtu, "256, 512, 1024, 2048 or 4096",
+	  "the active MTU (default: the largest that fits)" },
+	{ "--io", "uring|sockets", FLAGS_DEVICE, parse_io, "uring, sockets or auto",
+	  "how packets move (default: uring, unless it is blocked)" },
+	{ "--pcap", "FILE", FLAGS_DEVICE, parse_pcap, "the name of a file",
+	  "record both directions, from all processes" },
+	{ "--help", NULL, FLAGS_COMMON, parse_help, NULL, "show this text" },
+	{ NULL },
+};
+
+bool flag_applies(const struct flag *flag, unsigned int groups)
+{
+	return flag->group == FLAGS_COMMON || flag->group & groups;
+}
+
+bool flag_is_help(const char *word)
+{
+	return !strcmp(word, "--help") || !strcmp(word, "-h");
+}
+
+static const struct flag *find_flag(const char *word, unsigned int groups)
+{
+	const char *name = flag_is_help(word) ? "--help" : word;
+	size_t length = strcspn(name, "=");
+
+	for (const struct flag *flag = flags; flag->name; flag++)
+		if (flag_applies(flag, groups) && strlen(flag->name) == length &&
+		    !strncmp(flag->name, name, length))
+			return flag;
+	return NULL;
+}
+
+/* The value follows an equals sign, or is the next word. */
+static int parse_flag(const struct flag *flag, char ***words, struct options *options,
+		      struct complaint *complaint)
+{
+	const char *value = strchr(*(*words)++, '=');
+
+	if (value && !flag->value)
+		return complain(complaint, -EINVAL, "%s takes no value", flag->name);
+	if (value)
+		value++;
+	else if (flag->value && **words && strncmp(**words, "--", 2) != 0)
+		value = *(*words)++;
+	else if (flag->value)
+		return complain(complaint, -EINVAL, "%s needs a value; give %s", flag->name,
+				flag->expected);
+	if (flag->parse(options, value))
+		return complain(complaint, -EINVAL, "bad %s '%.200s'; give %s", flag->name,
+				value ? value : "", flag->expected);
+	return 0;
+}
+
+int flags_parse(const char *subcommand, unsigned int groups, char ***words, struct options *options,
+		struct complaint *complaint)
+{
+	int error = 0;
+
+	while (!error && **words && ***words == '-') {
+		const struct flag *flag = find_flag(**words, groups);
+
+		if (!strcmp(**words, "--")) {
+			(*words)++;
+			break;
+		}
+		if (!flag)
+			return complain(complaint, -EINVAL,
+					"unknown flag '%.200s'; see `uroce %s --help`", **words,
+					subcommand);
+		error = parse_flag(flag, words, options, complaint);
+	}
+	return error;
+}

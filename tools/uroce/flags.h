@@ -1,0 +1,38 @@
+/* The flags of all subcommands. */
+#pragma once
+
+#include "provider/protocol/complaint.h"
+#include "provider/protocol/settings.h"
+#include "transport/base/util.h"
+
+/* A subcommand names the groups that it takes. */
+enum flag_group {
+	FLAGS_COMMON = 0,
+	FLAGS_DEVICE = BIT(0),
+};
+
+/* What the user asked for. Whatever is left zero takes its default later. */
+struct options {
+	struct settings settings;
+	const char *pcap;
+	bool help;
+};
+
+struct flag {
+	const char *name;
+	const char *value; /* as the help shows it, or NULL if it takes none */
+	enum flag_group group;
+	int (*parse)(struct options *options, const char *text);
+	const char *expected; /* what a bad value should have been */
+	const char *help;
+};
+
+/* Ends with an entry that has no name. */
+extern const struct flag flags[];
+
+bool flag_applies(const struct flag *flag, unsigned int groups);
+bool flag_is_help(const char *word);
+
+/* Moves `*words` on to the first operand, which ends the flags as `--` does. */
+int flags_parse(const char *subcommand, unsigned int groups, char ***words, struct options *options,
+		struct complaint *complaint);

@@ -1,0 +1,66 @@
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "tools/uroce/command.h"
+
+static const struct subcommand *const subcommands[] = {
+	&run_subcommand,
+	&env_subcommand,
+	NULL,
+};
+
+void print_complaint(const struct complaint *complaint)
+{
+	(void)fprintf(stderr, "uroce: %s\n", complaint->text);
+}
+
+static int run(const struct subcommand *subcommand, char **words, struct complaint *complaint)
+{
+	struct options options = { 0 };
+	int error =
+		flags_parse(subcommand->name, subcommand->flag_groups, &words, &options, complaint);
+
+	if (error)
+		return error;
+	if (options.help) {
+		print_help(subcommand);
+		return 0;
+	}
+	if (*words && !subcommand->operands)
+		return complain(complaint, -EINVAL, "unexpected '%s'; see `uroce %s --help`",
+				*words, subcommand->name);
+	return subcommand->run(&options, words, complaint);
+}
+
+static int dispatch(char **words, struct complaint *complaint)
+{
+	if (!*words)
+		return complain(complaint, -EINVAL,
+				"no subcommand; try `uroce run -- ibv_devinfo`, or `uroce --help`");
+	if (flag_is_help(*words)) {
+		print_overview(subcommands);
+		return 0;
+	}
+	if (!strcmp(*words, "--version")) {
+		puts("uroce " UROCE_VERSION);
+		return 0;
+	}
+	for (const struct subcommand *const *each = subcommands; *each; each++)
+		if (!strcmp(*words, (*each)->name))
+			return run(*each, words + 1, complaint);
+	return complain(complaint, -EINVAL, "'%s' is not a subcommand; see `uroce --help`", *words);
+}
+
+int main(int count, char **words)
+{
+	struct complaint complaint;
+	int status = dispatch(words + (count > 0), &complaint);
+
+	if (status >= 0 && (fflush(stdout) || ferror(stdout)))
+		status = complain(&complaint, -EIO, "cannot write the output: %s", strerror(errno));
+	if (status >= 0)
+		return status;
+	print_complaint(&complaint);
+	return EXIT_OWN_FAILURE;
+}

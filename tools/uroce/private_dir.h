@@ -1,0 +1,12 @@
+#pragma once
+
+#include <stdbool.h>
+
+/* Leaves room for the device's files in the 256 bytes that libibverbs has for a path. */
+#define PRIVATE_DIR_SIZE 128
+
+/* Finds or makes a directory that only this user can enter. Its path suits the loader. */
+int private_dir_find(char path[PRIVATE_DIR_SIZE]);
+
+/* LD_PRELOAD and RDMAV_DRIVERS give some characters a meaning, and have no way to quote them. */
+bool path_suits_loader(const char *path);

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "provider/protocol/settings.h"
+#include "tools/uroce/tree.h"
+
+/* Adds the files that the kernel would show for the device, under /sys and /dev. */
+void sysfs_describe(struct tree *tree, const struct settings *settings);
