@@ -1,0 +1,25 @@
+# These programs know nothing of uroce: they link stock libibverbs and run under `uroce run`.
+add_library(verbs_fixture STATIC fixture/case.c fixture/child.c fixture/endpoint.c fixture/work.c)
+target_link_libraries(verbs_fixture PUBLIC test_suite PkgConfig::IBVERBS Threads::Threads)
+
+# Runs a topic on both links. Further arguments are flags for `uroce run`.
+function(uroce_verbs_test name topic)
+	foreach(link uring sockets)
+		add_test(NAME verbs_${name}_${link}
+			COMMAND ${PROJECT_SOURCE_DIR}/tests/support/sandbox ${UROCE_BIN_DIR}/uroce
+				run --io ${link} ${ARGN} -- $<TARGET_FILE:verbs_${topic}_test>)
+		set_tests_properties(verbs_${name}_${link} PROPERTIES LABELS verbs
+			SKIP_RETURN_CODE 77 TIMEOUT 300 ENVIRONMENT VERBS_AGENT_IS_PRIVATE=1)
+	endforeach()
+endfunction()
+
+add_custom_target(verbs_tests)
+foreach(topic channel completion datagram event fatal fault huge modify object posting process
+		protection query region retry thread transfer)
+	add_executable(verbs_${topic}_test ${topic}_test.c)
+	target_link_libraries(verbs_${topic}_test PRIVATE verbs_fixture)
+	add_dependencies(verbs_tests verbs_${topic}_test)
+	uroce_verbs_test(${topic} ${topic})
+endforeach()
+uroce_verbs_test(datagram_ipv6 datagram --addr ::1)
+uroce_verbs_test(transfer_ipv6 transfer --addr ::1)
