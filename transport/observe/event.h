@@ -56,6 +56,7 @@ struct observer {
 #define OBSERVE(observer, event_kind, ...) \
 	do { \
 		if (__builtin_expect((observer)->wanted & BIT(event_kind), 0)) \
-			(observer)->notice((observer), &(const struct event){ .kind = (event_kind), \
-									      __VA_ARGS__ }); \
+			(observer)->notice( \
+				(observer), \
+				&(const struct event){ .kind = (event_kind), __VA_ARGS__ }); \
 	} while (0)

@@ -2,7 +2,11 @@
 
 #include "transport/wire/bytes.h"
 
-enum { IPV4_DONT_FRAGMENT = 0x4000, ETHERTYPE_IPV4 = 0x0800, ETHERTYPE_IPV6 = 0x86dd };
+enum {
+	IPV4_DONT_FRAGMENT = 0x4000,
+	ETHERTYPE_IPV4 = 0x0800,
+	ETHERTYPE_IPV6 = 0x86dd
+};
 
 static size_t write_ip(const struct envelope *envelope, size_t length, uint8_t *ip)
 {

@@ -32,14 +32,15 @@ struct network;
 
 struct network_ops {
 	/*
-	 * Returns room for a packet of `length` bytes, or NULL while the route is paused. The packet
-	 * is sent only if `commit` is the next call.
+	 * Returns room for a packet of `length` bytes, or NULL while the route is paused. The
+	 * packet is sent only if `commit` is the next call.
 	 */
 	uint8_t *(*claim)(struct network *network, const struct route *route, size_t length,
 			  enum traffic traffic);
 	void (*commit)(struct network *network);
 	struct route_traits (*describe)(struct network *network, const struct route *route);
-	/* True if the peer is known to be alive and to have yet to answer what it had at `since`. */
+	/* True if the peer is known to be alive and to have yet to answer what it had at `since`.
+	 */
 	bool (*is_slow)(struct network *network, const struct route *route, uint64_t since);
 };
 

@@ -53,8 +53,8 @@ const struct opcode_info opcode_table[256] = {
 /* clang-format on */
 
 #define SHAPE_INDEX(flags) \
-	(!!((flags)&IS_FIRST) | !!((flags)&IS_LAST) << 1 | !!((flags)&HAS_IMMEDIATE) << 2 | \
-	 !!((flags)&HAS_IETH) << 3)
+	(((flags)&IS_FIRST ? 1 : 0) + ((flags)&IS_LAST ? 2 : 0) + \
+	 ((flags)&HAS_IMMEDIATE ? 4 : 0) + ((flags)&HAS_IETH ? 8 : 0))
 #define INVERSE_ROW(service, code, name, operation, flags) \
 	[OPERATION_##operation][SHAPE_INDEX(flags)] = (code) + 1,
 

@@ -1,0 +1,229 @@
+#include "transport/engine/answer.h"
+
+#define ACK_SYNDROME (AETH_ACK | AETH_NO_CREDIT_COUNT)
+
+enum {
+	LAST_WORDS_BUDGET = 64
+};
+
+bool answer_has_room(const struct qp *qp, struct fault *fault)
+{
+	const struct responder *responder = &qp->responder;
+	uint32_t limit = qp->attr.max_dest_rd_atomic;
+	uint32_t displaced = (responder->answer_count - limit) % MAX_RD_ATOMIC;
+
+	/* They are sent in order, so all is well if the one `limit` places back is done. */
+	if (limit &&
+	    (!(responder->owed_answers & BIT(displaced)) || responder->answers[displaced].was_sent))
+		return true;
+	*fault = FAULT(TOO_MANY_READS, limit + 1, limit);
+	return false;
+}
+
+static void owe(struct qp *qp, const struct answer *answer)
+{
+	qp->responder.owed_answers |= BIT(answer - qp->responder.answers);
+	schedule_answers(qp);
+}
+
+static struct answer *add_answer(struct qp *qp, const struct packet *request, uint32_t packets)
+{
+	struct responder *responder = &qp->responder;
+	struct answer *answer = &responder->answers[responder->answer_count++ % MAX_RD_ATOMIC];
+
+	/* An ACK that cannot go first is implied by the response. */
+	answer_send_ack(qp);
+	responder->ack.owed = false;
+	*answer = (struct answer){ .first_psn = request->psn,
+				   .packets = packets,
+				   .psn = request->psn,
+				   .msn = psn_add(responder->msn, 1) };
+	owe(qp, answer);
+	return answer;
+}
+
+static void aim_read(struct answer *answer, const struct packet *request)
+{
+	answer->address = request->address;
+	answer->rkey = request->rkey;
+	answer->length = request->dma_length;
+	answer->psn = request->psn;
+	answer->begun = false;
+}
+
+void answer_read(struct qp *qp, const struct packet *request)
+{
+	aim_read(add_answer(qp, request, message_packets(request->dma_length, qp->mtu)), request);
+}
+
+void answer_atomic(struct qp *qp, const struct packet *request, uint64_t original)
+{
+	struct answer *answer = add_answer(qp, request, 1);
+
+	answer->is_atomic = true;
+	answer->address = original;
+}
+
+void answer_again(struct qp *qp, const struct packet *request)
+{
+	struct responder *responder = &qp->responder;
+	bool is_atomic = packet_has(request, HAS_ATOMIC_ETH);
+	uint64_t packets = message_packets(request->dma_length, qp->mtu);
+
+	/* Newest first: after a wrap, an old one may have the same PSNs. */
+	for (uint32_t age = 1; age <= MAX_RD_ATOMIC; age++) {
+		struct answer *answer =
+			&responder->answers[(responder->answer_count - age) % MAX_RD_ATOMIC];
+
+		if (answer->is_atomic != is_atomic ||
+		    psn_distance(answer->first_psn, request->psn) + packets > answer->packets)
+			continue;
+		if (!is_atomic)
+			aim_read(answer, request);
+		owe(qp, answer);
+		return;
+	}
+}
+
+static void set_ack(struct qp *qp, uint8_t syndrome, uint32_t psn)
+{
+	struct responder *responder = &qp->responder;
+
+	responder->ack.owed = true;
+	responder->ack.syndrome = syndrome;
+	responder->ack.psn = psn;
+	responder->ack.msn = responder->msn;
+	schedule_ack(qp);
+}
+
+void answer_ack(struct qp *qp, uint32_t psn)
+{
+	set_ack(qp, ACK_SYNDROME, psn);
+}
+
+void answer_nak(struct qp *qp, uint8_t syndrome, uint32_t psn)
+{
+	set_ack(qp, syndrome, psn);
+	answer_send_ack(qp);
+}
+
+bool answer_send_ack(struct qp *qp)
+{
+	struct responder *responder = &qp->responder;
+	struct packet packet = { .opcode = opcode_find(qp->service, OPERATION_ACK, IS_ONLY),
+				 .psn = responder->ack.psn,
+				 .syndrome = responder->ack.syndrome,
+				 .msn = responder->ack.msn };
+
+	/* Behind other answers, it is scheduled again when they are done. */
+	if (!responder->ack.owed || responder->owed_answers)
+		return true;
+	if (!qp_prepare(qp, &qp->route, &packet))
+		return false;
+	qp_send(qp, &packet, 0);
+	responder->ack.owed = false;
+	return true;
+}
+
+static void settle(struct qp *qp, struct answer *answer)
+{
+	answer->was_sent = true;
+	qp->responder.owed_answers &= ~BIT(answer - qp->responder.answers);
+}
+
+static bool send_atomic_result(struct qp *qp, struct answer *answer)
+{
+	struct packet packet = { .opcode = opcode_find(qp->service, OPERATION_ATOMIC_ACK, IS_ONLY),
+				 .psn = answer->psn,
+				 .syndrome = ACK_SYNDROME,
+				 .msn = answer->msn,
+				 .original = answer->address };
+
+	if (!qp_prepare(qp, &qp->route, &packet))
+		return false;
+	qp_send(qp, &packet, 0);
+	settle(qp, answer);
+	return true;
+}
+
+/* The region was fine when the request came, but has gone since. */
+static void abandon_read(struct qp *qp, struct answer *answer, struct fault fault)
+{
+	/* A stray duplicate of a READ that ended long ago must not break the connection. */
+	bool is_fatal = !answer->was_sent;
+
+	OBSERVE(qp_observer(qp), EVENT_REJECTED, .qpn = qp_number(qp), .fault = fault);
+	if (!is_fatal) {
+		settle(qp, answer);
+		return;
+	}
+	qp->responder.owed_answers = 0;
+	answer_nak(qp, AETH_NAK | NAK_REMOTE_ACCESS, answer->psn);
+	if (qp_state(qp) == IBV_QPS_ERR)
+		return;
+	qp_raise(qp, IBV_EVENT_QP_ACCESS_ERR);
+	qp_fail(qp);
+}
+
+static bool send_read_data(struct qp *qp, struct answer *answer)
+{
+	bool last = answer->length <= qp->mtu;
+	unsigned int shape = (answer->begun ? 0 : IS_FIRST) | (last ? IS_LAST : 0);
+	struct packet packet = { .opcode = opcode_find(qp->service, OPERATION_READ_RESPONSE, shape),
+				 .psn = answer->psn,
+				 .syndrome = ACK_SYNDROME,
+				 .msn = answer->msn,
+				 .payload_length = last ? answer->length : qp->mtu };
+	struct access access = { answer->rkey, IBV_ACCESS_REMOTE_READ, answer->address,
+				 packet.payload_length };
+	uint8_t *payload = qp_prepare(qp, &qp->route, &packet);
+	struct fault fault;
+
+	if (!payload)
+		return false;
+	if (!access_read(qp->pd, &access, payload, &fault)) {
+		abandon_read(qp, answer, fault);
+		return true;
+	}
+	qp_send(qp, &packet, 0);
+	answer->address += packet.payload_length;
+	answer->length -= packet.payload_length;
+	answer->psn = psn_add(answer->psn, 1);
+	answer->begun = true;
+	if (last)
+		settle(qp, answer);
+	return true;
+}
+
+static struct answer *oldest_owed(struct responder *responder)
+{
+	uint32_t oldest = responder->answer_count % MAX_RD_ATOMIC;
+	uint32_t twice = responder->owed_answers | responder->owed_answers << MAX_RD_ATOMIC;
+
+	return &responder->answers[(oldest + __builtin_ctz(twice >> oldest)) % MAX_RD_ATOMIC];
+}
+
+enum turn answer_transmit(struct qp *qp, unsigned int *budget)
+{
+	struct responder *responder = &qp->responder;
+
+	for (; responder->owed_answers; --*budget) {
+		struct answer *answer = oldest_owed(responder);
+
+		if (!*budget)
+			return TURN_MORE;
+		if (!(answer->is_atomic ? send_atomic_result : send_read_data)(qp, answer))
+			return TURN_PAUSED;
+	}
+	if (responder->ack.owed)
+		schedule_ack(qp);
+	return TURN_DONE;
+}
+
+void answer_last_words(struct qp *qp)
+{
+	unsigned int budget = LAST_WORDS_BUDGET;
+
+	answer_transmit(qp, &budget);
+	answer_send_ack(qp);
+}

@@ -1,0 +1,205 @@
+#include "transport/engine/completer.h"
+
+#include "transport/engine/requester.h"
+
+#define ENDLESS_RNR_RETRIES 7
+
+/* A NAK code with no entry here is not fatal, or not defined. */
+static const enum ibv_wc_status nak_status[32] = {
+	[NAK_INVALID_REQUEST] = IBV_WC_REM_INV_REQ_ERR,
+	[NAK_REMOTE_ACCESS] = IBV_WC_REM_ACCESS_ERR,
+	[NAK_REMOTE_OPERATION] = IBV_WC_REM_OP_ERR,
+};
+
+/* Everything before `psn`, which lies within the oldest request or ends it, has been answered. */
+static void progress_to(struct qp *qp, uint64_t psn)
+{
+	struct requester *requester = &qp->requester;
+
+	requester_note_progress(qp, psn - requester->unacked_psn);
+	requester->unacked_psn = psn;
+	/* An answer to the first attempt can overtake a retry. */
+	requester->send_psn = max_u64(requester->send_psn, psn);
+	requester->asked_psn = max_u64(requester->asked_psn, psn);
+	if (requester->fetch_count && requester->fetch_ends[requester->oldest_fetch] <= psn) {
+		requester->oldest_fetch = (requester->oldest_fetch + 1) % MAX_RD_ATOMIC;
+		requester->fetch_count--;
+	}
+	requester->retries_left = qp->attr.retry_cnt;
+	requester->rnr_retries_left = qp->attr.rnr_retry;
+	requester->went_back = requester->waits_for_rnr = false;
+	if (psn == request_end_psn(send_queue_oldest(&qp->sq)))
+		send_queue_succeed(qp);
+
+	requester_restart_timer(qp);
+	scheduler_charge(qp, requester->send_psn - psn);
+	if (qp->sq.sending != qp->sq.posted)
+		schedule_requests(qp);
+}
+
+/* Completes the SENDs and WRITEs before `end`. Returns false if responses are missing there. */
+static bool acknowledge_before(struct qp *qp, uint64_t end)
+{
+	while (qp->requester.unacked_psn < end) {
+		const struct request *request = send_queue_oldest(&qp->sq);
+
+		if (request->kind->fetches)
+			return false;
+		progress_to(qp, min_u64(end, request_end_psn(request)));
+	}
+	return true;
+}
+
+static void note_retry(struct qp *qp, struct fault fault)
+{
+	OBSERVE(qp_observer(qp), EVENT_RETRIED, .qpn = qp_number(qp), .fault = fault,
+		.wr_id = send_queue_oldest(&qp->sq)->wr_id);
+	qp->requester.went_back = true;
+	requester_go_back(qp);
+}
+
+static void retry(struct qp *qp, enum cause cause)
+{
+	struct requester *requester = &qp->requester;
+	struct fault fault = { .cause = cause,
+			       .seen = requester->unacked_psn & PSN_MASK,
+			       .wanted = qp->attr.retry_cnt };
+
+	if (!requester->retries_left) {
+		send_queue_fail(qp, IBV_WC_RETRY_EXC_ERR, fault);
+		return;
+	}
+	requester->retries_left--;
+	requester_note_loss(qp);
+	note_retry(qp, fault);
+}
+
+/* Many packets can tell of one gap. Only the first is acted on. */
+static void retry_once(struct qp *qp, const struct packet *packet, enum cause cause)
+{
+	if (qp->requester.went_back)
+		qp_drop(qp, packet,
+			(struct fault){ .cause = cause,
+					.seen = packet->psn,
+					.wanted = qp->requester.unacked_psn & PSN_MASK });
+	else
+		retry(qp, cause);
+}
+
+static void wait_for_receiver(struct qp *qp, const struct packet *packet)
+{
+	struct requester *requester = &qp->requester;
+	struct fault fault = FAULT(PEER_NOT_READY, aeth_code(packet), qp->attr.rnr_retry);
+
+	/* Nothing has been sent again that this could answer. */
+	if (requester->send_psn == requester->unacked_psn) {
+		qp_drop(qp, packet, FAULT(STALE_RESPONSE, packet->psn, packet->psn));
+		return;
+	}
+	if (!requester->rnr_retries_left) {
+		send_queue_fail(qp, IBV_WC_RNR_RETRY_EXC_ERR, fault);
+		return;
+	}
+	if (qp->attr.rnr_retry != ENDLESS_RNR_RETRIES)
+		requester->rnr_retries_left--;
+	/* The peer is there, whatever timeouts came before. */
+	requester->retries_left = qp->attr.retry_cnt;
+	requester_note_loss(qp);
+	note_retry(qp, fault);
+	requester->waits_for_rnr = true;
+	timer_set(&qp->engine->timers, &qp->timer, qp->engine->now + rnr_delay(aeth_code(packet)));
+}
+
+static void take_nak(struct qp *qp, const struct packet *packet)
+{
+	uint8_t code = aeth_code(packet);
+
+	if (aeth_kind(packet) == AETH_RNR_NAK)
+		wait_for_receiver(qp, packet);
+	else if (code == NAK_PSN_SEQUENCE)
+		retry_once(qp, packet, CAUSE_SEQUENCE_NAK);
+	else
+		send_queue_fail(qp, nak_status[code], FAULT(PEER_REFUSED, code, packet->psn));
+}
+
+/* FIRST is not checked: rxe resumes a READ with a MIDDLE. */
+static bool suits_request(const struct qp *qp, const struct request *request,
+			  const struct packet *packet, uint32_t length)
+{
+	uint64_t psn = qp->requester.unacked_psn;
+
+	if (!request->kind->fetches)
+		return false;
+	if (request->kind->operation != OPERATION_READ)
+		return packet_operation(packet) == OPERATION_ATOMIC_ACK;
+	return packet_operation(packet) == OPERATION_READ_RESPONSE &&
+	       packet->payload_length == length &&
+	       packet_has(packet, IS_LAST) == (psn + 1 == requester_piece_end(qp, request, psn));
+}
+
+static void take_data(struct qp *qp, const struct packet *packet)
+{
+	const struct request *request = send_queue_oldest(&qp->sq);
+	uint64_t psn = qp->requester.unacked_psn;
+	uint64_t offset = (psn - request->first_psn) * qp->mtu;
+	uint32_t length = (uint32_t)min_u64(request->length - offset, qp->mtu);
+	const uint8_t *data = packet_has(packet, HAS_PAYLOAD) ? packet->payload
+							      : (const uint8_t *)&packet->original;
+	struct sge_list sges = request_sges(qp, request);
+	struct fault fault;
+
+	if (!suits_request(qp, request, packet, length))
+		send_queue_fail(qp, IBV_WC_BAD_RESP_ERR,
+				FAULT(BAD_RESPONSE, packet->payload_length, length));
+	else if (!sges_scatter(&sges, offset, data, length, &fault))
+		send_queue_fail(qp, IBV_WC_LOC_PROT_ERR, fault);
+	else
+		progress_to(qp, psn + 1);
+}
+
+static bool is_well_formed(const struct packet *packet)
+{
+	if (packet->payload_length && !packet_has(packet, HAS_PAYLOAD))
+		return false;
+	if (aeth_kind(packet) == AETH_ACK)
+		return true;
+	if (packet_operation(packet) != OPERATION_ACK || aeth_kind(packet) == AETH_RESERVED)
+		return false;
+	return aeth_kind(packet) == AETH_RNR_NAK || aeth_code(packet) == NAK_PSN_SEQUENCE ||
+	       nak_status[aeth_code(packet)];
+}
+
+void completer_receive(struct qp *qp, const struct packet *packet)
+{
+	const struct requester *requester = &qp->requester;
+	uint32_t unacked = requester->unacked_psn & PSN_MASK;
+	uint64_t psn = requester->unacked_psn + psn_distance(unacked, packet->psn);
+	bool is_ack = packet_operation(packet) == OPERATION_ACK && aeth_kind(packet) == AETH_ACK;
+
+	if (!is_well_formed(packet))
+		qp_drop(qp, packet, FAULT(MALFORMED, packet->syndrome, 0));
+	else if (psn >= requester->fresh_psn)
+		qp_drop(qp, packet, FAULT(STALE_RESPONSE, packet->psn, unacked));
+	else if (!acknowledge_before(qp, is_ack ? psn + 1 : psn))
+		retry_once(qp, packet, CAUSE_RESPONSE_GAP);
+	else if (packet_operation(packet) != OPERATION_ACK)
+		take_data(qp, packet);
+	else if (!is_ack)
+		take_nak(qp, packet);
+}
+
+void completer_expire(struct qp *qp)
+{
+	struct network *network = qp->engine->config.network;
+
+	if (qp->requester.waits_for_rnr) {
+		qp->requester.waits_for_rnr = false;
+		schedule_requests(qp);
+	} else if (network->ops->is_slow(network, &qp->route,
+					 qp->engine->now - requester_timeout(qp) / 2)) {
+		/* A NIC would have answered, however busy its host. */
+		requester_restart_timer(qp);
+	} else {
+		retry(qp, CAUSE_TIMEOUT);
+	}
+}

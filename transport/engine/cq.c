@@ -1,0 +1,113 @@
+#include "transport/engine/cq.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+int cq_create(struct engine *engine, int capacity, void *owner, struct cq **created)
+{
+	struct cq *cq;
+
+	if (capacity < 1 || capacity > MAX_CQE)
+		return engine_refuse_value(engine, 0, "cqe", (uint64_t)capacity, MAX_CQE);
+	if (engine->cq_count == MAX_CQ)
+		return engine_refuse(engine, 0, ENOMEM, FAULT(LIMIT_REACHED, MAX_CQ, MAX_CQ));
+	cq = malloc(sizeof(*cq));
+	if (!cq)
+		return -ENOMEM;
+	*cq = (struct cq){ .engine = engine,
+			   .owner = owner,
+			   .entries = malloc((size_t)capacity * sizeof(struct cqe)),
+			   .capacity = (uint32_t)capacity };
+	if (!cq->entries) {
+		free(cq);
+		return -ENOMEM;
+	}
+	engine->cq_count++;
+	*created = cq;
+	return 0;
+}
+
+int cq_destroy(struct cq *cq)
+{
+	if (cq->users)
+		return engine_refuse(cq->engine, 0, EBUSY, FAULT(IN_USE, cq->users, 0));
+	cq->engine->cq_count--;
+	free(cq->entries);
+	free(cq);
+	return 0;
+}
+
+static struct cqe *entry_at(const struct cq *cq, uint32_t position)
+{
+	uint32_t index = cq->oldest + position;
+
+	return &cq->entries[index < cq->capacity ? index : index - cq->capacity];
+}
+
+static const struct cqe *take_oldest(struct cq *cq)
+{
+	const struct cqe *cqe = entry_at(cq, 0);
+
+	*cqe->room += cqe->slots;
+	cq->count--;
+	/* Starting over keeps a huge CQ that is polled in time within a few pages. */
+	cq->oldest = !cq->count || cq->oldest + 1 == cq->capacity ? 0 : cq->oldest + 1;
+	return cqe;
+}
+
+int cq_poll(struct cq *cq, int most, struct ibv_wc *completions)
+{
+	int given = 0;
+
+	if (cq->overrun)
+		return -EOVERFLOW;
+	while (given < most && cq->count)
+		completions[given++] = take_oldest(cq)->wc;
+	return given;
+}
+
+void cq_arm(struct cq *cq, bool solicited_only)
+{
+	if (cq->arming != CQ_ARMED_ANY)
+		cq->arming = solicited_only ? CQ_ARMED_SOLICITED : CQ_ARMED_ANY;
+}
+
+static void overrun(struct cq *cq, const struct ibv_wc *lost)
+{
+	struct engine *engine = cq->engine;
+
+	cq->overrun = true;
+	OBSERVE(engine->config.observer, EVENT_FAILED, .qpn = lost->qp_num, .wr_id = lost->wr_id,
+		.fault = FAULT(CQ_OVERRUN, cq->count + 1, cq->capacity));
+	engine->config.signals->async(engine, IBV_EVENT_CQ_ERR, cq->owner);
+}
+
+bool cq_push(struct cq *cq, const struct cqe *cqe, bool solicited)
+{
+	if (!cq->overrun && cq->count == cq->capacity)
+		overrun(cq, &cqe->wc);
+	if (cq->overrun)
+		return false;
+	*entry_at(cq, cq->count++) = *cqe;
+	if (cq->arming == CQ_ARMED_ANY ||
+	    (cq->arming == CQ_ARMED_SOLICITED && (solicited || cqe->wc.status != IBV_WC_SUCCESS))) {
+		cq->arming = CQ_UNARMED;
+		cq->engine->config.signals->completion(cq->engine, cq->owner);
+	}
+	return true;
+}
+
+void cq_purge(struct cq *cq, uint32_t qpn)
+{
+	uint32_t kept = 0;
+
+	for (uint32_t i = 0; i < cq->count; i++) {
+		const struct cqe *cqe = entry_at(cq, i);
+
+		if (cqe->wc.qp_num == qpn)
+			*cqe->room += cqe->slots;
+		else
+			*entry_at(cq, kept++) = *cqe;
+	}
+	cq->count = kept;
+}

@@ -1,0 +1,93 @@
+#include "transport/engine/datagram.h"
+
+/* A request with this bit in its Q_Key sends the QP's own. */
+#define QKEY_OF_QP BIT(31)
+
+/* mlx5 reports the kind of network header in `sl`, and UCX relies on it. */
+enum {
+	SL_IPV6 = 1,
+	SL_IPV4 = 2
+};
+
+/* Returns false if the network is paused. */
+static bool send_datagram(struct qp *qp, struct request *request)
+{
+	uint32_t qkey = request->datagram.qkey;
+	struct packet packet = {
+		.opcode = opcode_find(SERVICE_UD, OPERATION_SEND,
+				      IS_ONLY | request->kind->last_header),
+		.solicited = request->flags & IBV_SEND_SOLICITED,
+		.psn = qp->requester.fresh_psn & PSN_MASK,
+		.qkey = qkey & QKEY_OF_QP ? qp->attr.qkey : qkey,
+		.source_qp = qp_number(qp),
+		.immediate = request->immediate,
+		.payload_length = request->length,
+	};
+	uint8_t *payload = qp_prepare(qp, &request->datagram.route, &packet);
+
+	if (!payload)
+		return false;
+	if (request_gather(qp, request, 0, payload, request->length)) {
+		qp_send(qp, &packet, request->wr_id);
+		qp->requester.fresh_psn++;
+		send_queue_succeed(qp);
+	}
+	return true;
+}
+
+enum turn datagram_transmit(struct qp *qp, unsigned int *budget)
+{
+	for (; qp->sq.completed != qp->sq.posted; --*budget) {
+		struct request *request = send_queue_oldest(&qp->sq);
+
+		if (!*budget)
+			return TURN_MORE;
+		if (request->doom)
+			send_queue_fail(qp, request->doom, request->fault);
+		else if (!send_datagram(qp, request))
+			return TURN_PAUSED;
+	}
+	return TURN_DONE;
+}
+
+static struct fault admit(const struct qp *qp, const struct packet *packet)
+{
+	uint32_t length = GRH_LENGTH + packet->payload_length;
+
+	if (!opcode_is_known(packet->opcode))
+		return FAULT(UNKNOWN_OPCODE, packet->opcode, 0);
+	if (packet->payload_length > qp->mtu)
+		return FAULT(BAD_PAYLOAD_LENGTH, packet->payload_length, qp->mtu);
+	if (packet->qkey != qp->attr.qkey)
+		return FAULT(BAD_QKEY, packet->qkey, qp->attr.qkey);
+	if (!receive_queue_count(&qp->rq))
+		return FAULT(NO_RECEIVE, qp->rq.taken, qp->rq.posted);
+	if (length > receive_queue_next_length(&qp->rq))
+		return FAULT(RECEIVE_TOO_SMALL, length, receive_queue_next_length(&qp->rq));
+	return FAULT(NONE, 0, 0);
+}
+
+void datagram_receive(struct qp *qp, const struct packet *packet, const struct datagram *datagram)
+{
+	struct fault fault = admit(qp, packet);
+	bool ipv4 = address_is_ipv4(&datagram->envelope.source);
+	uint8_t grh[GRH_LENGTH];
+
+	if (fault.cause) {
+		qp_drop(qp, packet, fault);
+		return;
+	}
+	qp_take_receive(qp);
+	frame_grh(&datagram->envelope, datagram->length, grh);
+	if (!qp_scatter(qp, 0, grh, GRH_LENGTH, &fault) ||
+	    !qp_scatter(qp, GRH_LENGTH, packet->payload, packet->payload_length, &fault)) {
+		qp_fail_receive(qp, IBV_WC_LOC_PROT_ERR, fault);
+		qp_fail(qp);
+		return;
+	}
+	qp_complete_receive(qp, packet,
+			    (struct ibv_wc){ .byte_len = GRH_LENGTH + packet->payload_length,
+					     .src_qp = packet->source_qp,
+					     .wc_flags = IBV_WC_GRH,
+					     .sl = ipv4 ? SL_IPV4 : SL_IPV6 });
+}

@@ -1,0 +1,151 @@
+#include "transport/engine/engine.h"
+
+#include <errno.h>
+
+#include "transport/engine/completer.h"
+#include "transport/engine/datagram.h"
+#include "transport/engine/responder.h"
+#include "transport/engine/scheduler.h"
+
+void engine_init(struct engine *engine, const struct engine_config *config)
+{
+	*engine = (struct engine){ .config = *config };
+	table_init(&engine->qps, config->first_qpn, config->qpn_count, config->qpn_cursor);
+	table_init(&engine->keys, 1, KEY_IDS - 1, config->key_cursor);
+	list_init(&engine->lanes);
+	list_init(&engine->ready_lanes);
+	list_init(&engine->acking_qps);
+	list_init(&engine->overrun_qps);
+}
+
+void engine_release(struct engine *engine)
+{
+	table_release(&engine->qps);
+	table_release(&engine->keys);
+	timers_release(&engine->timers);
+}
+
+int engine_refuse(struct engine *engine, uint32_t qpn, int error, struct fault fault)
+{
+	OBSERVE(engine->config.observer, EVENT_REFUSED, .qpn = qpn, .status = error,
+		.fault = fault);
+	return -error;
+}
+
+int engine_refuse_value(struct engine *engine, uint32_t qpn, const char *field, uint64_t value,
+			uint64_t limit)
+{
+	struct fault fault = FAULT(BAD_VALUE, value, limit);
+
+	fault.field = field;
+	return engine_refuse(engine, qpn, EINVAL, fault);
+}
+
+/* Done apart from the overrun itself, which happens in the midst of a QP's work. */
+static void fail_overrun_qps(struct engine *engine)
+{
+	while (!list_is_empty(&engine->overrun_qps)) {
+		struct qp *qp = container_of(list_pop(&engine->overrun_qps), struct qp, overrun);
+
+		if (qp_state(qp) == IBV_QPS_ERR)
+			continue;
+		qp_raise(qp, IBV_EVENT_QP_FATAL);
+		qp_fail(qp);
+	}
+}
+
+static struct fault decode(struct packet *packet, const struct datagram *datagram)
+{
+	int error = packet_decode(packet, datagram->bytes, datagram->length);
+
+	/* An unknown opcode is for the QP to answer. */
+	if ((error && error != -EPROTONOSUPPORT) || datagram->length % 4)
+		return FAULT(MALFORMED, datagram->length, 0);
+	if (packet->version)
+		return FAULT(BAD_VERSION, packet->version, 0);
+	/* We are a full member of the default partition, so either kind of member may talk to us.
+	 */
+	if ((packet->pkey | 0x8000) != DEFAULT_PKEY)
+		return FAULT(BAD_PKEY, packet->pkey, DEFAULT_PKEY);
+	if (packet->opcode == OPCODE_CNP)
+		return FAULT(CONGESTION_NOTICE, 0, 0);
+	return FAULT(NONE, 0, 0);
+}
+
+static struct fault admit(const struct qp *qp, const struct packet *packet,
+			  const struct envelope *envelope)
+{
+	if (opcode_service(packet->opcode) != qp->service)
+		return FAULT(WRONG_SERVICE, opcode_service(packet->opcode), qp->service);
+	if (qp_state(qp) < IBV_QPS_RTR || qp_state(qp) == IBV_QPS_ERR)
+		return FAULT(QP_NOT_READY, qp_state(qp), IBV_QPS_RTR);
+	if (qp->service == SERVICE_UD)
+		return FAULT(NONE, 0, 0);
+	if (!address_equal(&envelope->source, &qp->route.destination))
+		return FAULT(WRONG_SOURCE, 0, 0);
+	if (!address_equal(&envelope->destination, &qp->route.source))
+		return FAULT(WRONG_DESTINATION, 0, 0);
+	return FAULT(NONE, 0, 0);
+}
+
+static void deliver(struct qp *qp, const struct packet *packet, const struct datagram *datagram)
+{
+	struct fault fault = admit(qp, packet, &datagram->envelope);
+
+	if (fault.cause) {
+		qp_drop(qp, packet, fault);
+		return;
+	}
+	OBSERVE(qp_observer(qp), EVENT_RECEIVED, .qpn = qp_number(qp), .packet = packet);
+	if (qp->service == SERVICE_UD)
+		datagram_receive(qp, packet, datagram);
+	else if (packet_has(packet, IS_RESPONSE))
+		completer_receive(qp, packet);
+	else
+		responder_receive(qp, packet);
+}
+
+void engine_receive(struct engine *engine, const struct datagram *datagram, uint64_t now)
+{
+	struct packet packet;
+	struct fault fault = decode(&packet, datagram);
+	struct qp *qp = fault.cause ? NULL : qp_find(engine, packet.dest_qp);
+
+	engine->now = now;
+	if (qp) {
+		deliver(qp, &packet, datagram);
+		fail_overrun_qps(engine);
+		return;
+	}
+	if (!fault.cause)
+		fault = FAULT(NO_SUCH_QP, packet.dest_qp, 0);
+	OBSERVE(engine->config.observer, EVENT_DROPPED, .fault = fault,
+		.packet = datagram->length < BTH_LENGTH ? NULL : &packet);
+}
+
+enum engine_backlog engine_transmit(struct engine *engine, uint64_t now)
+{
+	enum engine_backlog backlog;
+
+	engine->now = now;
+	backlog = scheduler_run(engine);
+	fail_overrun_qps(engine);
+	return backlog;
+}
+
+void engine_expire(struct engine *engine, uint64_t now)
+{
+	struct timer *timer;
+
+	engine->now = now;
+	while ((timer = timers_take_due(&engine->timers, now)))
+		completer_expire(container_of(timer, struct qp, timer));
+	fail_overrun_qps(engine);
+}
+
+void engine_fail(struct engine *engine)
+{
+	for (uint32_t i = 0; i < engine->qps.size; i++)
+		if (engine->qps.cells[i])
+			qp_fail(container_of(engine->qps.cells[i], struct qp, entry));
+}

@@ -1,0 +1,81 @@
+/*
+ * One device's transport. It makes no system call, reads no clock and takes no lock: its driver
+ * calls engine_receive for each packet, engine_expire when engine_deadline has come, and
+ * engine_transmit after anything at all. Calls return 0 or a negative errno.
+ */
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include "transport/base/list.h"
+#include "transport/engine/limits.h"
+#include "transport/engine/memory.h"
+#include "transport/engine/table.h"
+#include "transport/engine/timer.h"
+#include "transport/observe/event.h"
+#include "transport/wire/network.h"
+
+struct engine;
+
+/* `owner` is what the object was created with. Neither may call into the engine. */
+struct engine_signals {
+	void (*completion)(struct engine *engine, void *owner);
+	void (*async)(struct engine *engine, enum ibv_event_type type, void *owner);
+};
+
+struct engine_config {
+	struct network *network;
+	struct memory *memory;
+	struct observer *observer;
+	const struct engine_signals *signals;
+	struct in6_addr gids[MAX_GIDS]; /* all zero where empty */
+	uint32_t mtu;			/* the port's, in bytes */
+	uint32_t first_qpn, qpn_count;
+	uint32_t qpn_cursor, key_cursor; /* where numbering starts; any value will do */
+};
+
+struct engine {
+	struct engine_config config;
+	struct table qps, keys;
+	struct timers timers;
+	struct list lanes;	 /* that QPs share */
+	struct list ready_lanes; /* with something to send */
+	struct list acking_qps;	 /* that owe just an ACK or a NAK */
+	struct list overrun_qps; /* that lost a completion, and are about to fail */
+	uint32_t pd_count, cq_count, ah_count;
+	uint64_t now; /* as last told */
+};
+
+enum engine_backlog {
+	BACKLOG_NONE,
+	BACKLOG_PAUSED, /* what is left waits for the network: try again soon */
+	BACKLOG_READY,	/* call again at once */
+};
+
+void engine_init(struct engine *engine, const struct engine_config *config);
+
+/* Every object must have been destroyed. */
+void engine_release(struct engine *engine);
+
+void engine_receive(struct engine *engine, const struct datagram *datagram, uint64_t now);
+
+/* Hands the network a bounded batch of packets. */
+enum engine_backlog engine_transmit(struct engine *engine, uint64_t now);
+
+void engine_expire(struct engine *engine, uint64_t now);
+
+/* May be early, but never late. */
+static inline uint64_t engine_deadline(const struct engine *engine)
+{
+	return timers_next(&engine->timers);
+}
+
+/* Moves every QP to the error state, as when a NIC fails. */
+void engine_fail(struct engine *engine);
+
+/* Reports a refused call, and returns the negative of `error`. `qpn` may be 0. */
+int engine_refuse(struct engine *engine, uint32_t qpn, int error, struct fault fault);
+
+/* The same with EINVAL, for an argument that is not at most `limit`. */
+int engine_refuse_value(struct engine *engine, uint32_t qpn, const char *field, uint64_t value,
+			uint64_t limit);

@@ -1,0 +1,268 @@
+#include "transport/engine/qp.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "transport/engine/answer.h"
+#include "transport/engine/scheduler.h"
+
+static int check_config(struct engine *engine, const struct qp_config *config)
+{
+	const struct {
+		const char *name;
+		uint32_t value, limit;
+	} sizes[] = {
+		{ "max_send_wr", config->cap.max_send_wr, MAX_QP_WR },
+		{ "max_recv_wr", config->cap.max_recv_wr, MAX_QP_WR },
+		{ "max_send_sge", config->cap.max_send_sge, MAX_SGE },
+		{ "max_recv_sge", config->cap.max_recv_sge, MAX_SGE },
+		{ "max_inline_data", config->cap.max_inline_data, MAX_INLINE },
+	};
+
+	if (config->type != IBV_QPT_RC && config->type != IBV_QPT_UD)
+		return engine_refuse(engine, 0, EOPNOTSUPP, FAULT(UNSUPPORTED, config->type, 0));
+	if (!config->send_cq || !config->receive_cq)
+		return engine_refuse_value(engine, 0, config->send_cq ? "recv_cq" : "send_cq", 0,
+					   0);
+	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++)
+		if (sizes[i].value > sizes[i].limit)
+			return engine_refuse_value(engine, 0, sizes[i].name, sizes[i].value,
+						   sizes[i].limit);
+	if (engine->qps.count >= min_u64(MAX_QP, engine->qps.id_count))
+		return engine_refuse(engine, 0, ENOMEM,
+				     FAULT(LIMIT_REACHED, engine->qps.count, engine->qps.count));
+	return 0;
+}
+
+static void free_qp(struct qp *qp)
+{
+	send_queue_release(&qp->sq);
+	receive_queue_release(&qp->rq);
+	free(qp);
+}
+
+static int allocate_parts(struct qp *qp)
+{
+	const struct ibv_qp_cap *cap = &qp->attr.cap;
+
+	if (send_queue_init(&qp->sq, cap) ||
+	    receive_queue_init(&qp->rq, qp->pd, cap->max_recv_wr, cap->max_recv_sge) ||
+	    timers_add(&qp->engine->timers, &qp->timer))
+		return -ENOMEM;
+	if (!table_add(&qp->engine->qps, &qp->entry))
+		return 0;
+	timers_remove(&qp->engine->timers, &qp->timer);
+	return -ENOMEM;
+}
+
+int qp_create(struct pd *pd, const struct qp_config *config, struct qp **created)
+{
+	int error = check_config(pd->engine, config);
+	struct qp *qp;
+
+	if (error)
+		return error;
+	qp = calloc(1, sizeof(*qp));
+	if (!qp)
+		return -ENOMEM;
+	qp->service = config->type == IBV_QPT_RC ? SERVICE_RC : SERVICE_UD;
+	qp->engine = pd->engine;
+	qp->pd = pd;
+	qp->send_cq = config->send_cq;
+	qp->receive_cq = config->receive_cq;
+	qp->owner = config->owner;
+	qp->signals_all = config->signals_all;
+	qp->mtu = pd->engine->config.mtu;
+	qp->attr.cap = config->cap;
+	qp->attr.cap.max_send_sge = (uint32_t)max_u64(config->cap.max_send_sge, 1);
+	qp->attr.cap.max_recv_sge = (uint32_t)max_u64(config->cap.max_recv_sge, 1);
+	list_init(&qp->requesting);
+	list_init(&qp->answering);
+	list_init(&qp->acking);
+	list_init(&qp->overrun);
+	if (allocate_parts(qp)) {
+		free_qp(qp);
+		return -ENOMEM;
+	}
+	pd->users++;
+	qp->send_cq->users++;
+	qp->receive_cq->users++;
+	*created = qp;
+	return 0;
+}
+
+void qp_reset(struct qp *qp)
+{
+	answer_last_words(qp);
+	scheduler_leave(qp);
+	list_remove(&qp->overrun);
+	timer_stop(&qp->timer);
+	cq_purge(qp->send_cq, qp_number(qp));
+	if (qp->receive_cq != qp->send_cq)
+		cq_purge(qp->receive_cq, qp_number(qp));
+	send_queue_clear(&qp->sq, qp->attr.cap.max_send_wr);
+	receive_queue_clear(&qp->rq);
+	qp_set_state(qp, IBV_QPS_RESET);
+	qp->attr = (struct ibv_qp_attr){ .cap = qp->attr.cap };
+	memset(&qp->requester, 0, sizeof(qp->requester));
+	memset(&qp->responder, 0, sizeof(qp->responder));
+}
+
+int qp_destroy(struct qp *qp)
+{
+	qp_reset(qp);
+	timers_remove(&qp->engine->timers, &qp->timer);
+	table_remove(&qp->engine->qps, &qp->entry);
+	qp->pd->users--;
+	qp->send_cq->users--;
+	qp->receive_cq->users--;
+	free_qp(qp);
+	return 0;
+}
+
+void qp_set_state(struct qp *qp, enum ibv_qp_state state)
+{
+	if (state == qp_state(qp))
+		return;
+	OBSERVE(qp_observer(qp), EVENT_STATE_CHANGED, .qpn = qp_number(qp),
+		.fault = FAULT(NONE, qp_state(qp), state));
+	qp->attr.qp_state = state;
+}
+
+static void flush_receives(struct qp *qp)
+{
+	while (qp->responder.holds_receive || qp_take_receive(qp))
+		qp_fail_receive(qp, IBV_WC_WR_FLUSH_ERR, FAULT(FLUSHED, 0, 0));
+}
+
+static void stop_sending(struct qp *qp, enum ibv_qp_state state)
+{
+	qp_set_state(qp, state);
+	timer_stop(&qp->timer);
+	scheduler_charge(qp, 0);
+	send_queue_flush(qp);
+}
+
+void qp_fail(struct qp *qp)
+{
+	stop_sending(qp, IBV_QPS_ERR);
+	flush_receives(qp);
+}
+
+void qp_fail_sending(struct qp *qp)
+{
+	if (qp->service == SERVICE_RC)
+		qp_fail(qp);
+	else
+		stop_sending(qp, IBV_QPS_SQE);
+}
+
+int qp_post_receive(struct qp *qp, const struct ibv_recv_wr *wr)
+{
+	int error;
+
+	if (qp_state(qp) == IBV_QPS_RESET)
+		return qp_refuse(qp, EINVAL, FAULT(WRONG_STATE, qp_state(qp), IBV_QPS_INIT));
+	error = receive_queue_post(&qp->rq, qp_number(qp), wr);
+	if (qp_state(qp) == IBV_QPS_ERR)
+		flush_receives(qp);
+	return error;
+}
+
+void qp_raise(struct qp *qp, enum ibv_event_type type)
+{
+	qp->engine->config.signals->async(qp->engine, type, qp->owner);
+}
+
+void qp_drop(struct qp *qp, const struct packet *packet, struct fault fault)
+{
+	OBSERVE(qp_observer(qp), EVENT_DROPPED, .qpn = qp_number(qp), .packet = packet,
+		.fault = fault);
+}
+
+void qp_complete(struct qp *qp, struct cq *cq, struct cqe *cqe, bool solicited,
+		 const struct fault *fault)
+{
+	struct ibv_wc *wc = &cqe->wc;
+
+	wc->qp_num = qp_number(qp);
+	cqe->time = qp->engine->now;
+	if (fault) {
+		wc->vendor_err = fault->cause;
+		OBSERVE(qp_observer(qp), EVENT_FAILED, .qpn = wc->qp_num, .wr_id = wc->wr_id,
+			.status = (int)wc->status, .fault = *fault);
+	} else {
+		OBSERVE(qp_observer(qp), EVENT_COMPLETED, .qpn = wc->qp_num, .wr_id = wc->wr_id,
+			.opcode = (int)wc->opcode, .length = wc->byte_len);
+	}
+	if (!cq_push(cq, cqe, solicited))
+		list_append_once(&qp->engine->overrun_qps, &qp->overrun);
+}
+
+bool qp_take_receive(struct qp *qp)
+{
+	if (!receive_queue_count(&qp->rq))
+		return false;
+	receive_queue_take(&qp->rq, &qp->responder.receive);
+	qp->responder.holds_receive = true;
+	return true;
+}
+
+bool qp_scatter(struct qp *qp, uint64_t offset, const uint8_t *from, uint32_t length,
+		struct fault *fault)
+{
+	const struct receive *receive = &qp->responder.receive;
+
+	return sges_scatter(&(struct sge_list){ qp->rq.pd, receive->sges, receive->sge_count },
+			    offset, from, length, fault);
+}
+
+static void end_receive(struct qp *qp, const struct ibv_wc *wc, bool solicited,
+			const struct fault *fault)
+{
+	struct cqe cqe = { .wc = *wc, .room = &qp->rq.room, .slots = 1 };
+
+	cqe.wc.wr_id = qp->responder.receive.wr_id;
+	qp->responder.holds_receive = false;
+	qp_complete(qp, qp->receive_cq, &cqe, solicited, fault);
+}
+
+void qp_complete_receive(struct qp *qp, const struct packet *last, struct ibv_wc wc)
+{
+	wc.opcode =
+		packet_operation(last) == OPERATION_WRITE ? IBV_WC_RECV_RDMA_WITH_IMM : IBV_WC_RECV;
+	if (packet_has(last, HAS_IMMEDIATE)) {
+		wc.wc_flags |= IBV_WC_WITH_IMM;
+		wc.imm_data = htobe32(last->immediate);
+	}
+	end_receive(qp, &wc, last->solicited, NULL);
+}
+
+void qp_fail_receive(struct qp *qp, enum ibv_wc_status status, struct fault fault)
+{
+	end_receive(qp, &(struct ibv_wc){ .status = status }, false, &fault);
+}
+
+uint8_t *qp_prepare(struct qp *qp, const struct route *route, struct packet *packet)
+{
+	struct network *network = qp->engine->config.network;
+	enum traffic traffic =
+		packet_operation(packet) == OPERATION_ACK ? TRAFFIC_ACK : TRAFFIC_DATA;
+	uint8_t *bytes = network->ops->claim(network, route, packet_length(packet), traffic);
+
+	if (!bytes)
+		return NULL;
+	packet->migrated = true;
+	packet->pkey = DEFAULT_PKEY;
+	packet->dest_qp = route->dest_qp;
+	return packet_encode(packet, bytes);
+}
+
+void qp_send(struct qp *qp, const struct packet *packet, uint64_t wr_id)
+{
+	struct network *network = qp->engine->config.network;
+
+	network->ops->commit(network);
+	OBSERVE(qp_observer(qp), EVENT_SENT, .qpn = qp_number(qp), .packet = packet,
+		.wr_id = wr_id);
+}

@@ -1,0 +1,166 @@
+/*
+ * A queue pair. Its work is done by roles, a file each: the requester sends requests and the
+ * completer takes their responses; the responder carries requests out and `answer` replies to them.
+ */
+#pragma once
+
+#include "transport/engine/cq.h"
+#include "transport/engine/receive_queue.h"
+#include "transport/engine/send_queue.h"
+
+struct requester {
+	/* In rising order: the first PSN not yet answered, the next to send, the first never sent.
+	 */
+	uint64_t unacked_psn, send_psn, fresh_psn;
+	uint64_t asked_psn; /* one past the last PSN that the peer must answer */
+	/* Where each READ and atomic in flight ends. */
+	uint64_t fetch_ends[MAX_RD_ATOMIC];
+	uint8_t oldest_fetch, fetch_count;
+	uint8_t retries_left, rnr_retries_left;
+	bool went_back;	      /* and has made no progress since */
+	bool waits_for_rnr;   /* the timer is the RNR timer */
+	uint32_t window;      /* in packets; it shrinks on loss */
+	uint32_t window_gain; /* packets acknowledged towards widening it */
+	uint32_t read_piece;  /* the most packets that one READ request asks for */
+	uint32_t lane_share;  /* of the lane's window */
+};
+
+/* A READ or atomic that has been accepted. It is kept afterwards, for duplicates. */
+struct answer {
+	uint64_t address; /* of the next byte to send; for an atomic, the original value */
+	uint32_t rkey, length;
+	uint32_t first_psn, packets;
+	uint32_t psn; /* of the next response */
+	uint32_t msn;
+	bool is_atomic;
+	bool begun;    /* the next response is no FIRST */
+	bool was_sent; /* once in full, so it no longer counts against max_dest_rd_atomic */
+};
+
+struct responder {
+	uint32_t expected_psn, msn;
+	bool has_heard;	   /* any packet at all */
+	bool has_executed; /* any request */
+	bool awaits_retry; /* it has sent a NAK, and keeps silent until expected_psn comes */
+	bool holds_receive;
+
+	/* The message under way, if `operation` is not OPERATION_UNKNOWN. */
+	enum operation operation;
+	uint32_t offset;
+	struct access target;
+
+	/* The ACK or NAK that is owed. A later one takes its place. */
+	struct {
+		bool owed;
+		uint8_t syndrome;
+		uint32_t psn, msn;
+	} ack;
+
+	uint32_t answer_count; /* a running count */
+	uint32_t owed_answers; /* a bit for each of `answers` */
+	struct answer answers[MAX_RD_ATOMIC];
+	struct receive receive;
+};
+
+struct lane;
+
+struct qp {
+	struct table_entry entry;
+	enum service service;
+	struct engine *engine;
+	struct pd *pd;
+	struct cq *send_cq, *receive_cq;
+	void *owner;
+	bool signals_all;
+	uint32_t mtu;
+	struct route route;
+	struct lane *lane; /* from RTR on */
+	struct list requesting, answering, acking, overrun;
+	struct timer timer;
+	struct send_queue sq;
+	struct receive_queue rq;
+	struct ibv_qp_attr attr;
+	struct requester requester;
+	struct responder responder;
+};
+
+struct qp_config {
+	enum ibv_qp_type type;
+	struct cq *send_cq, *receive_cq;
+	struct ibv_qp_cap cap; /* what was granted is in the QP's attr.cap */
+	bool signals_all;
+	void *owner;
+};
+
+int qp_create(struct pd *pd, const struct qp_config *config, struct qp **created);
+
+/* Sends the ACK that it still owes, so flush the network afterwards. */
+int qp_destroy(struct qp *qp);
+
+int qp_modify(struct qp *qp, const struct ibv_qp_attr *attr, int mask);
+void qp_query(const struct qp *qp, struct ibv_qp_attr *attr);
+
+/* Each posts one request, not its list. */
+int qp_post_send(struct qp *qp, const struct ibv_send_wr *wr);
+int qp_post_receive(struct qp *qp, const struct ibv_recv_wr *wr);
+
+static inline uint32_t qp_number(const struct qp *qp)
+{
+	return qp->entry.id;
+}
+
+static inline enum ibv_qp_state qp_state(const struct qp *qp)
+{
+	return qp->attr.qp_state;
+}
+
+static inline struct qp *qp_find(const struct engine *engine, uint32_t qpn)
+{
+	struct table_entry *entry = table_find(&engine->qps, qpn);
+
+	return entry ? container_of(entry, struct qp, entry) : NULL;
+}
+
+/* The rest is for the roles. */
+
+static inline struct observer *qp_observer(const struct qp *qp)
+{
+	return qp->engine->config.observer;
+}
+
+static inline int qp_refuse(struct qp *qp, int error, struct fault fault)
+{
+	return engine_refuse(qp->engine, qp_number(qp), error, fault);
+}
+
+void qp_set_state(struct qp *qp, enum ibv_qp_state state);
+void qp_reset(struct qp *qp);
+
+/* Enters the error state, and flushes both queues. */
+void qp_fail(struct qp *qp);
+
+/* After a failed send. An unreliable QP goes on receiving. */
+void qp_fail_sending(struct qp *qp);
+
+void qp_raise(struct qp *qp, enum ibv_event_type type);
+void qp_drop(struct qp *qp, const struct packet *packet, struct fault fault);
+
+/* `fault` is NULL for a success. */
+void qp_complete(struct qp *qp, struct cq *cq, struct cqe *cqe, bool solicited,
+		 const struct fault *fault);
+
+/* Takes the next receive into responder.receive. Returns false if there is none. */
+bool qp_take_receive(struct qp *qp);
+
+/* These act on the receive that was taken. `last` is the message's last packet. */
+bool qp_scatter(struct qp *qp, uint64_t offset, const uint8_t *from, uint32_t length,
+		struct fault *fault);
+void qp_complete_receive(struct qp *qp, const struct packet *last, struct ibv_wc wc);
+void qp_fail_receive(struct qp *qp, enum ibv_wc_status status, struct fault fault);
+
+/*
+ * Fills in what all of a QP's packets share, and writes the headers. Returns where the payload
+ * goes, or NULL while the route is paused. qp_send then sends it.
+ */
+uint8_t *qp_prepare(struct qp *qp, const struct route *route, struct packet *packet);
+void qp_send(struct qp *qp, const struct packet *packet, uint64_t wr_id);

@@ -1,0 +1,197 @@
+/* The QP state machine, and the attributes that each move takes. */
+#include <errno.h>
+
+#include "transport/engine/requester.h"
+#include "transport/engine/route.h"
+#include "transport/engine/scheduler.h"
+
+struct masks {
+	int required, optional;
+};
+
+struct transition {
+	bool legal;
+	struct masks of[SERVICE_XRC + 1];
+};
+
+#define PORT_ATTRS (IBV_QP_PKEY_INDEX | IBV_QP_PORT)
+#define PATH_ATTRS (IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN)
+#define RESPONDER_ATTRS (IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER)
+#define REQUESTER_ATTRS \
+	(IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC)
+#define RC_RUNNING_ATTRS \
+	(IBV_QP_CUR_STATE | IBV_QP_ALT_PATH | IBV_QP_ACCESS_FLAGS | IBV_QP_PATH_MIG_STATE | \
+	 IBV_QP_MIN_RNR_TIMER)
+#define UD_RUNNING_ATTRS (IBV_QP_CUR_STATE | IBV_QP_QKEY)
+
+/* Moves to RESET and ERR take no attributes, and are not listed. */
+/* clang-format off */
+static const struct transition transitions[IBV_QPS_ERR + 1][IBV_QPS_ERR + 1] = {
+	[IBV_QPS_RESET][IBV_QPS_INIT] = { true, {
+		[SERVICE_RC] = { PORT_ATTRS | IBV_QP_ACCESS_FLAGS },
+		[SERVICE_UD] = { PORT_ATTRS | IBV_QP_QKEY } } },
+	[IBV_QPS_INIT][IBV_QPS_INIT] = { true, {
+		[SERVICE_RC] = { 0, PORT_ATTRS | IBV_QP_ACCESS_FLAGS },
+		[SERVICE_UD] = { 0, PORT_ATTRS | IBV_QP_QKEY } } },
+	[IBV_QPS_INIT][IBV_QPS_RTR] = { true, {
+		[SERVICE_RC] = { PATH_ATTRS | RESPONDER_ATTRS,
+				 IBV_QP_ALT_PATH | IBV_QP_ACCESS_FLAGS | IBV_QP_PKEY_INDEX },
+		[SERVICE_UD] = { 0, IBV_QP_PKEY_INDEX | IBV_QP_QKEY } } },
+	[IBV_QPS_RTR][IBV_QPS_RTS] = { true, {
+		[SERVICE_RC] = { IBV_QP_SQ_PSN | REQUESTER_ATTRS, RC_RUNNING_ATTRS },
+		[SERVICE_UD] = { IBV_QP_SQ_PSN, UD_RUNNING_ATTRS } } },
+	[IBV_QPS_RTS][IBV_QPS_RTS] = { true, {
+		[SERVICE_RC] = { 0, RC_RUNNING_ATTRS },
+		[SERVICE_UD] = { 0, UD_RUNNING_ATTRS } } },
+	[IBV_QPS_SQE][IBV_QPS_RTS] = { true, {
+		[SERVICE_UD] = { 0, UD_RUNNING_ATTRS } } },
+};
+/* clang-format on */
+
+/* A number among the attributes. */
+struct field {
+	int mask;
+	const char *name;
+	size_t offset, size;
+	uint32_t least, most;
+};
+
+#define FIELD(mask, name, least, most) \
+	{ \
+		mask, #name, offsetof(struct ibv_qp_attr, name), \
+			sizeof(((struct ibv_qp_attr *)0)->name), least, most \
+	}
+
+/* Linux cuts PSNs down to 24 bits, and mlx5 the retry counts to 3, without a word. */
+static const struct field fields[] = {
+	FIELD(IBV_QP_PKEY_INDEX, pkey_index, 0, 0),
+	FIELD(IBV_QP_PORT, port_num, 1, 1),
+	FIELD(IBV_QP_ACCESS_FLAGS, qp_access_flags, 0, UINT32_MAX),
+	FIELD(IBV_QP_QKEY, qkey, 0, UINT32_MAX),
+	FIELD(IBV_QP_PATH_MTU, path_mtu, IBV_MTU_256, IBV_MTU_4096),
+	FIELD(IBV_QP_DEST_QPN, dest_qp_num, 0, QPN_MASK),
+	FIELD(IBV_QP_RQ_PSN, rq_psn, 0, UINT32_MAX),
+	FIELD(IBV_QP_SQ_PSN, sq_psn, 0, UINT32_MAX),
+	FIELD(IBV_QP_MAX_DEST_RD_ATOMIC, max_dest_rd_atomic, 0, MAX_RD_ATOMIC),
+	FIELD(IBV_QP_MAX_QP_RD_ATOMIC, max_rd_atomic, 0, MAX_RD_ATOMIC),
+	FIELD(IBV_QP_MIN_RNR_TIMER, min_rnr_timer, 0, 31),
+	FIELD(IBV_QP_TIMEOUT, timeout, 0, 31),
+	FIELD(IBV_QP_RETRY_CNT, retry_cnt, 0, UINT8_MAX),
+	FIELD(IBV_QP_RNR_RETRY, rnr_retry, 0, UINT8_MAX),
+	FIELD(IBV_QP_PATH_MIG_STATE, path_mig_state, IBV_MIG_MIGRATED, IBV_MIG_MIGRATED),
+};
+
+static uint32_t field_value(const struct field *field, const struct ibv_qp_attr *attr)
+{
+	const void *at = (const char *)attr + field->offset;
+
+	if (field->size == sizeof(uint8_t))
+		return *(const uint8_t *)at;
+	return field->size == sizeof(uint16_t) ? *(const uint16_t *)at : *(const uint32_t *)at;
+}
+
+static uint32_t mtu_bytes(enum ibv_mtu mtu)
+{
+	return 128U << mtu;
+}
+
+static int check_transition(struct qp *qp, enum ibv_qp_state next, int mask)
+{
+	enum ibv_qp_state state = qp_state(qp);
+	struct masks masks = { 0 };
+
+	if (next == IBV_QPS_SQD)
+		return qp_refuse(qp, EOPNOTSUPP, FAULT(UNSUPPORTED, next, 0));
+	if ((unsigned int)next > IBV_QPS_ERR)
+		return qp_refuse(qp, EINVAL, FAULT(BAD_TRANSITION, state, next));
+	if (transitions[state][next].legal)
+		masks = transitions[state][next].of[qp->service];
+	else if (next != IBV_QPS_RESET && (next != IBV_QPS_ERR || state == IBV_QPS_RESET))
+		return qp_refuse(qp, EINVAL, FAULT(BAD_TRANSITION, state, next));
+	if (masks.required & ~mask)
+		return qp_refuse(qp, EINVAL,
+				 FAULT(MISSING_ATTRIBUTE, masks.required & ~mask, next));
+	mask &= ~(IBV_QP_STATE | masks.required | masks.optional);
+	return mask ? qp_refuse(qp, EINVAL, FAULT(EXTRA_ATTRIBUTE, mask, next)) : 0;
+}
+
+static int check_values(struct qp *qp, const struct ibv_qp_attr *attr, int mask)
+{
+	struct engine *engine = qp->engine;
+
+	for (const struct field *field = fields; field < fields + ARRAY_SIZE(fields); field++) {
+		uint32_t value = mask & field->mask ? field_value(field, attr) : field->least;
+
+		if (value < field->least || value > field->most)
+			return engine_refuse_value(engine, qp_number(qp), field->name, value,
+						   field->most);
+	}
+	if (mask & IBV_QP_ALT_PATH)
+		return qp_refuse(qp, EOPNOTSUPP, FAULT(UNSUPPORTED, IBV_QP_ALT_PATH, 0));
+	if (mask & IBV_QP_CUR_STATE && attr->cur_qp_state != qp_state(qp))
+		return qp_refuse(qp, EINVAL, FAULT(WRONG_STATE, qp_state(qp), attr->cur_qp_state));
+	return 0;
+}
+
+static int become_ready_to_receive(struct qp *qp, const struct ibv_qp_attr *attr)
+{
+	int error;
+
+	if (qp->service == SERVICE_UD)
+		return scheduler_join(qp);
+	error = route_from_attr(qp->engine, qp_number(qp), &attr->ah_attr, &qp->route);
+	if (error)
+		return error;
+	qp->route.dest_qp = attr->dest_qp_num;
+	error = scheduler_join(qp);
+	if (error)
+		return error;
+	qp->attr.ah_attr = attr->ah_attr;
+	qp->mtu = mtu_bytes(attr->path_mtu);
+	qp->responder.expected_psn = attr->rq_psn & PSN_MASK;
+	return 0;
+}
+
+static void store_values(struct qp *qp, const struct ibv_qp_attr *attr, int mask)
+{
+	for (const struct field *field = fields; field < fields + ARRAY_SIZE(fields); field++)
+		if (mask & field->mask)
+			memcpy((char *)&qp->attr + field->offset,
+			       (const char *)attr + field->offset, field->size);
+	qp->attr.retry_cnt = (uint8_t)min_u64(qp->attr.retry_cnt, 7);
+	qp->attr.rnr_retry = (uint8_t)min_u64(qp->attr.rnr_retry, 7);
+}
+
+int qp_modify(struct qp *qp, const struct ibv_qp_attr *attr, int mask)
+{
+	enum ibv_qp_state next = mask & IBV_QP_STATE ? attr->qp_state : qp_state(qp);
+	int error = check_transition(qp, next, mask);
+
+	if (!error)
+		error = check_values(qp, attr, mask);
+	if (!error && next == IBV_QPS_RTR)
+		error = become_ready_to_receive(qp, attr);
+	if (error)
+		return error;
+
+	store_values(qp, attr, mask);
+	if (mask & IBV_QP_SQ_PSN)
+		requester_start(qp, attr->sq_psn & PSN_MASK);
+	if (next == IBV_QPS_RESET)
+		qp_reset(qp);
+	else if (next == IBV_QPS_ERR)
+		qp_fail(qp);
+	else
+		qp_set_state(qp, next);
+	return 0;
+}
+
+void qp_query(const struct qp *qp, struct ibv_qp_attr *attr)
+{
+	*attr = qp->attr;
+	attr->cur_qp_state = qp_state(qp);
+	attr->sq_psn = qp->requester.fresh_psn & PSN_MASK;
+	attr->rq_psn = qp->responder.expected_psn;
+	if (qp->service == SERVICE_UD)
+		attr->path_mtu = (enum ibv_mtu)(__builtin_ctz(qp->mtu) - 7);
+}

@@ -1,0 +1,209 @@
+#include "transport/engine/region.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+/* The optional range holds hints, such as relaxed ordering, that a device may ignore. */
+#define OPTIONAL_ACCESS 0x3ff00000U
+#define KNOWN_ACCESS (IBV_ACCESS_LOCAL_WRITE | REMOTE_RIGHTS | IBV_ACCESS_HUGETLB | OPTIONAL_ACCESS)
+
+int pd_create(struct engine *engine, struct pd **created)
+{
+	if (engine->pd_count == MAX_PD)
+		return engine_refuse(engine, 0, ENOMEM, FAULT(LIMIT_REACHED, MAX_PD, MAX_PD));
+	*created = calloc(1, sizeof(**created));
+	if (!*created)
+		return -ENOMEM;
+	(*created)->engine = engine;
+	engine->pd_count++;
+	return 0;
+}
+
+int pd_destroy(struct pd *pd)
+{
+	if (pd->users)
+		return engine_refuse(pd->engine, 0, EBUSY, FAULT(IN_USE, pd->users, 0));
+	pd->engine->pd_count--;
+	free(pd);
+	return 0;
+}
+
+static int check_attr(struct engine *engine, const struct region_attr *attr)
+{
+	uint64_t longest = min_u64(MAX_MR_LENGTH, UINT64_MAX - max_u64(attr->address, attr->iova));
+
+	if (attr->access & ~KNOWN_ACCESS)
+		return engine_refuse(engine, 0, EOPNOTSUPP,
+				     FAULT(UNSUPPORTED, attr->access & ~KNOWN_ACCESS, 0));
+	if (attr->access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC) &&
+	    !(attr->access & IBV_ACCESS_LOCAL_WRITE))
+		return engine_refuse(engine, 0, EINVAL,
+				     FAULT(WRITE_WITHOUT_LOCAL_WRITE, attr->access, 0));
+	if (attr->length > longest)
+		return engine_refuse_value(engine, 0, "length", attr->length, longest);
+	return 0;
+}
+
+int region_create(struct pd *pd, const struct region_attr *attr, struct region **created)
+{
+	struct engine *engine = pd->engine;
+	struct region *region;
+	int error = check_attr(engine, attr);
+
+	if (error)
+		return error;
+	if (engine->keys.count == MAX_MR)
+		return engine_refuse(engine, 0, ENOMEM, FAULT(LIMIT_REACHED, MAX_MR, MAX_MR));
+	region = malloc(sizeof(*region));
+	if (!region)
+		return -ENOMEM;
+	*region = (struct region){ .pd = pd,
+				   .access = attr->access,
+				   .iova = attr->iova,
+				   .length = attr->length,
+				   .address = attr->address };
+	if (table_add(&engine->keys, &region->entry)) {
+		free(region);
+		return -ENOMEM;
+	}
+	/* The low bits vary, so that no arithmetic on one good key is likely to give another. */
+	region->lkey = region->entry.id << KEY_ID_SHIFT | (region->entry.id * 0x9e3779b1U) >> 24;
+	region->rkey = region->lkey ^ (KEY_IS_REMOTE | 0x5a);
+	pd->users++;
+	*created = region;
+	return 0;
+}
+
+int region_destroy(struct region *region)
+{
+	table_remove(&region->pd->engine->keys, &region->entry);
+	region->pd->users--;
+	free(region);
+	return 0;
+}
+
+static bool deny(const struct access *access, enum cause cause, struct fault *fault)
+{
+	*fault = (struct fault){ .cause = cause,
+				 .key = access->key,
+				 .address = access->address,
+				 .seen = access->length,
+				 .wanted = access->right };
+	return false;
+}
+
+static bool resolve(const struct pd *pd, const struct access *access, uint64_t *address,
+		    struct fault *fault)
+{
+	struct table_entry *entry = table_find(&pd->engine->keys, access->key >> KEY_ID_SHIFT);
+	const struct region *region = entry ? container_of(entry, struct region, entry) : NULL;
+	uint64_t offset;
+
+	if (!region || access->key != (access->right & REMOTE_RIGHTS ? region->rkey : region->lkey))
+		return deny(access, CAUSE_BAD_KEY, fault);
+	if (region->pd != pd)
+		return deny(access, CAUSE_WRONG_PD, fault);
+	if (access->right & ~region->access)
+		return deny(access, CAUSE_NO_RIGHT, fault);
+	offset = access->address - region->iova;
+	if (offset > region->length || access->length > region->length - offset)
+		return deny(access, CAUSE_OUT_OF_BOUNDS, fault);
+	*address = region->address + offset;
+	return true;
+}
+
+bool access_check(const struct pd *pd, const struct access *access, struct fault *fault)
+{
+	uint64_t address;
+
+	return !access->length || resolve(pd, access, &address, fault);
+}
+
+bool access_read(const struct pd *pd, const struct access *access, void *to, struct fault *fault)
+{
+	struct memory *memory = pd->engine->config.memory;
+	uint64_t from;
+
+	if (!access->length)
+		return true;
+	return resolve(pd, access, &from, fault) &&
+	       (memory->ops->read(memory, to, from, access->length) ||
+		deny(access, CAUSE_UNMAPPED, fault));
+}
+
+bool access_write(const struct pd *pd, const struct access *access, const void *from,
+		  struct fault *fault)
+{
+	struct memory *memory = pd->engine->config.memory;
+	uint64_t to;
+
+	if (!access->length)
+		return true;
+	return resolve(pd, access, &to, fault) &&
+	       (memory->ops->write(memory, to, from, access->length) ||
+		deny(access, CAUSE_UNMAPPED, fault));
+}
+
+bool access_atomic(const struct pd *pd, const struct access *access,
+		   const struct atomic_request *request, uint64_t *original, struct fault *fault)
+{
+	struct memory *memory = pd->engine->config.memory;
+	uint64_t at;
+
+	if (!resolve(pd, access, &at, fault))
+		return false;
+	/* An iova can be aligned where the memory behind it is not. */
+	if (at % sizeof(*original))
+		return deny(access, CAUSE_MISALIGNED_ATOMIC, fault);
+	return memory->ops->atomic(memory, at, request, original) ||
+	       deny(access, CAUSE_UNMAPPED, fault);
+}
+
+bool sges_check(const struct sge_list *list, unsigned int right, struct fault *fault)
+{
+	for (const struct ibv_sge *sge = list->sges; sge < list->sges + list->count; sge++)
+		if (!access_check(list->pd,
+				  &(struct access){ sge->lkey, right, sge->addr, sge->length },
+				  fault))
+			return false;
+	return true;
+}
+
+/* The part of an SGE from `*offset` on, at most `length` bytes. Makes `*offset` the next SGE's. */
+static struct access slice(const struct ibv_sge *sge, unsigned int right, uint64_t *offset,
+			   uint32_t length)
+{
+	uint64_t skipped = min_u64(*offset, sge->length);
+
+	*offset -= skipped;
+	return (struct access){ sge->lkey, right, sge->addr + skipped,
+				min_u64(sge->length - skipped, length) };
+}
+
+bool sges_gather(const struct sge_list *list, uint64_t offset, uint8_t *to, uint32_t length,
+		 struct fault *fault)
+{
+	for (const struct ibv_sge *sge = list->sges; length; sge++) {
+		struct access access = slice(sge, 0, &offset, length);
+
+		if (!access_read(list->pd, &access, to, fault))
+			return false;
+		to += access.length;
+		length -= access.length;
+	}
+	return true;
+}
+
+bool sges_scatter(const struct sge_list *list, uint64_t offset, const uint8_t *from,
+		  uint32_t length, struct fault *fault)
+{
+	for (const struct ibv_sge *sge = list->sges; length; sge++) {
+		struct access access = slice(sge, IBV_ACCESS_LOCAL_WRITE, &offset, length);
+
+		if (!access_write(list->pd, &access, from, fault))
+			return false;
+		from += access.length;
+		length -= access.length;
+	}
+	return true;
+}

@@ -1,0 +1,229 @@
+#include "transport/engine/requester.h"
+
+enum {
+	MIN_WINDOW = 16,
+	PACKETS_PER_WIDENING = 8,
+	/* A long message asks for an ACK this often, as a ConnectX does. */
+	MAX_ACK_INTERVAL = 256,
+};
+
+static uint32_t widest_window(const struct qp *qp)
+{
+	uint32_t bytes = qp->lane->traits.window;
+
+	return bytes ? (uint32_t)div_round_up(bytes, packet_cost(qp->mtu)) : PSN_HALF;
+}
+
+void requester_start(struct qp *qp, uint32_t psn)
+{
+	uint32_t window = widest_window(qp);
+
+	qp->sq.next_psn = psn;
+	qp->requester = (struct requester){
+		.unacked_psn = psn,
+		.send_psn = psn,
+		.fresh_psn = psn,
+		.asked_psn = psn,
+		.retries_left = qp->attr.retry_cnt,
+		.rnr_retries_left = qp->attr.rnr_retry,
+		.window = window,
+		/* Only the request can hold a READ's responses back from a lane that loses. */
+		.read_piece = qp->lane->traits.window ? (window + 1) / 2 : PSN_HALF,
+	};
+}
+
+static uint64_t in_flight(const struct requester *requester)
+{
+	return requester->send_psn - requester->unacked_psn;
+}
+
+void requester_note_loss(struct qp *qp)
+{
+	struct requester *requester = &qp->requester;
+	uint64_t half = min_u64(requester->window, in_flight(requester)) / 2;
+
+	requester->window = (uint32_t)min_u64(max_u64(half, MIN_WINDOW), widest_window(qp));
+}
+
+void requester_note_progress(struct qp *qp, uint64_t packets)
+{
+	struct requester *requester = &qp->requester;
+	uint64_t gain = requester->window_gain + packets;
+
+	requester->window = (uint32_t)min_u64(requester->window + gain / PACKETS_PER_WIDENING,
+					      widest_window(qp));
+	requester->window_gain = gain % PACKETS_PER_WIDENING;
+}
+
+void requester_go_back(struct qp *qp)
+{
+	struct requester *requester = &qp->requester;
+
+	qp->sq.sending = qp->sq.completed;
+	requester->send_psn = requester->asked_psn = requester->unacked_psn;
+	requester->fetch_count = 0;
+	timer_stop(&qp->timer);
+	scheduler_charge(qp, 0);
+	schedule_requests(qp);
+}
+
+uint64_t requester_timeout(const struct qp *qp)
+{
+	uint8_t code = qp->attr.timeout;
+
+	return code ? timeout_delay(code < MIN_TIMEOUT_CODE ? MIN_TIMEOUT_CODE : code) : NEVER;
+}
+
+void requester_restart_timer(struct qp *qp)
+{
+	if (qp->attr.timeout && qp->requester.asked_psn > qp->requester.unacked_psn)
+		timer_set(&qp->engine->timers, &qp->timer, qp->engine->now + requester_timeout(qp));
+	else
+		timer_stop(&qp->timer);
+}
+
+uint64_t requester_piece_end(const struct qp *qp, const struct request *request, uint64_t psn)
+{
+	uint32_t piece = qp->requester.read_piece;
+	uint64_t pieces = (psn - request->first_psn) / piece + 1;
+
+	return min_u64(request->first_psn + pieces * piece, request_end_psn(request));
+}
+
+static void advance(struct qp *qp, const struct request *request, uint64_t end, bool asked)
+{
+	struct requester *requester = &qp->requester;
+
+	requester->send_psn = end;
+	requester->fresh_psn = max_u64(requester->fresh_psn, end);
+	if (end == request_end_psn(request))
+		qp->sq.sending++;
+	scheduler_charge(qp, in_flight(requester));
+	if (!asked)
+		return;
+	requester->asked_psn = end;
+	if (!timer_is_running(&qp->timer))
+		requester_restart_timer(qp);
+}
+
+/* The windows open only by ACKs, so ask in time, and always before having to wait. */
+static bool must_ask(const struct qp *qp, unsigned int budget)
+{
+	const struct requester *requester = &qp->requester;
+	uint64_t unasked = requester->send_psn + 1 - requester->asked_psn;
+
+	return unasked >= min_u64(MAX_ACK_INTERVAL, requester->window / 2) ||
+	       in_flight(requester) + 1 >= requester->window ||
+	       (qp->lane->traits.window && (budget == 1 || scheduler_room(qp) == 1));
+}
+
+static enum turn send_data(struct qp *qp, struct request *request, unsigned int budget)
+{
+	const struct request_kind *kind = request->kind;
+	uint64_t psn = qp->requester.send_psn;
+	uint32_t offset = (uint32_t)(psn - request->first_psn) * qp->mtu;
+	bool last = psn + 1 == request_end_psn(request);
+	unsigned int shape = (offset ? 0 : IS_FIRST) | (last ? IS_LAST | kind->last_header : 0);
+	struct packet packet = {
+		.opcode = opcode_find(qp->service, kind->operation, shape),
+		.solicited = last && request->flags & IBV_SEND_SOLICITED &&
+			     (kind->operation == OPERATION_SEND || kind->last_header),
+		.ack_request = last || must_ask(qp, budget),
+		.psn = psn & PSN_MASK,
+		.immediate = request->immediate,
+		.address = request->remote.address,
+		.rkey = request->remote.rkey,
+		.dma_length = request->length,
+		.payload_length = last ? request->length - offset : qp->mtu,
+	};
+	uint8_t *payload = qp_prepare(qp, &qp->route, &packet);
+
+	if (!payload)
+		return TURN_PAUSED;
+	if (!request_gather(qp, request, offset, payload, packet.payload_length))
+		return TURN_MORE;
+	qp_send(qp, &packet, request->wr_id);
+	advance(qp, request, psn + 1, packet.ack_request);
+	return TURN_MORE;
+}
+
+/*
+ * A NIC reports a bad remote key before a bad local one, yet changes nothing for an atomic whose
+ * result has nowhere to go. So such an atomic is sent in a form that has no effect.
+ */
+static void set_operands(const struct qp *qp, const struct request *request, struct packet *packet)
+{
+	struct sge_list sges = request_sges(qp, request);
+	struct fault fault;
+
+	packet->compare = request->remote.compare;
+	packet->swap_add = sges_check(&sges, IBV_ACCESS_LOCAL_WRITE, &fault)
+				   ? request->remote.swap_add
+				   : request->remote.compare;
+}
+
+static enum turn send_fetch(struct qp *qp, const struct request *request)
+{
+	struct requester *requester = &qp->requester;
+	uint64_t psn = requester->send_psn;
+	uint64_t end = requester_piece_end(qp, request, psn);
+	uint64_t offset = (psn - request->first_psn) * qp->mtu;
+	struct packet packet = {
+		.opcode = opcode_find(qp->service, request->kind->operation, IS_ONLY),
+		.ack_request = true,
+		.psn = psn & PSN_MASK,
+		.address = request->remote.address + offset,
+		.rkey = request->remote.rkey,
+		.dma_length = (uint32_t)min_u64((end - psn) * qp->mtu, request->length - offset),
+	};
+
+	if (requester->fetch_count >= max_u64(qp->attr.max_rd_atomic, 1) ||
+	    end - requester->unacked_psn > PSN_HALF)
+		return TURN_DONE;
+	if (packet_has(&packet, HAS_ATOMIC_ETH))
+		set_operands(qp, request, &packet);
+	if (!qp_prepare(qp, &qp->route, &packet))
+		return TURN_PAUSED;
+	qp_send(qp, &packet, request->wr_id);
+	requester
+		->fetch_ends[(requester->oldest_fetch + requester->fetch_count++) % MAX_RD_ATOMIC] =
+		end;
+	advance(qp, request, end, true);
+	return TURN_MORE;
+}
+
+static bool is_fenced(const struct qp *qp, const struct request *request)
+{
+	return request->flags & IBV_SEND_FENCE && qp->requester.fetch_count &&
+	       qp->requester.send_psn == request->first_psn;
+}
+
+static enum turn send_next(struct qp *qp, unsigned int budget)
+{
+	struct request *request = send_queue_at(&qp->sq, qp->sq.sending);
+
+	if (qp->sq.sending == qp->sq.posted || qp->requester.waits_for_rnr)
+		return TURN_DONE;
+	if (request->doom) {
+		/* The requests before it may yet succeed. */
+		if (qp->sq.sending == qp->sq.completed)
+			send_queue_fail(qp, request->doom, request->fault);
+		return TURN_DONE;
+	}
+	if (is_fenced(qp, request) || in_flight(&qp->requester) >= qp->requester.window)
+		return TURN_DONE;
+	if (!scheduler_room(qp))
+		return TURN_LANE_FULL;
+	return request->kind->fetches ? send_fetch(qp, request) : send_data(qp, request, budget);
+}
+
+enum turn requester_transmit(struct qp *qp, unsigned int *budget)
+{
+	for (; *budget; --*budget) {
+		enum turn turn = send_next(qp, *budget);
+
+		if (turn != TURN_MORE)
+			return turn;
+	}
+	return TURN_MORE;
+}

@@ -1,0 +1,25 @@
+/* Turns a connected QP's requests into packets. */
+#pragma once
+
+#include "transport/engine/scheduler.h"
+
+void requester_start(struct qp *qp, uint32_t psn);
+
+/* Takes one from `budget` for each packet. */
+enum turn requester_transmit(struct qp *qp, unsigned int *budget);
+
+/* Makes the first unanswered PSN the next to send. */
+void requester_go_back(struct qp *qp);
+
+/* Adapt the window. */
+void requester_note_loss(struct qp *qp);
+void requester_note_progress(struct qp *qp, uint64_t packets);
+
+/* The ACK timeout, or NEVER. */
+uint64_t requester_timeout(const struct qp *qp);
+
+/* Starts the ACK timer afresh if an answer is due, and otherwise stops it. */
+void requester_restart_timer(struct qp *qp);
+
+/* One past the last PSN of the request on the wire that covers `psn`. */
+uint64_t requester_piece_end(const struct qp *qp, const struct request *request, uint64_t psn);

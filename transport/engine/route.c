@@ -1,0 +1,46 @@
+#include "transport/engine/route.h"
+
+#include <errno.h>
+
+#define ECN_BITS 3
+
+int route_from_attr(struct engine *engine, uint32_t qpn, const struct ibv_ah_attr *attr,
+		    struct route *route)
+{
+	uint8_t index = attr->grh.sgid_index;
+
+	if (attr->port_num != 1)
+		return engine_refuse_value(engine, qpn, "ah_attr.port_num", attr->port_num, 1);
+	if (!attr->is_global)
+		return engine_refuse(engine, qpn, EINVAL, FAULT(NO_GRH, 0, 1));
+	if (index >= MAX_GIDS || IN6_IS_ADDR_UNSPECIFIED(&engine->config.gids[index]))
+		return engine_refuse(engine, qpn, EINVAL, FAULT(EMPTY_GID, index, 0));
+
+	/* Linux replaces hop_limit with the route's. We claim no ECN, as we would not react to it.
+	 */
+	*route = (struct route){ .source = engine->config.gids[index],
+				 .traffic_class = attr->grh.traffic_class & ~ECN_BITS };
+	memcpy(&route->destination, attr->grh.dgid.raw, sizeof(route->destination));
+	return 0;
+}
+
+int ah_init(struct ah *ah, struct pd *pd, const struct ibv_ah_attr *attr)
+{
+	struct engine *engine = pd->engine;
+	int error = route_from_attr(engine, 0, attr, &ah->route);
+
+	if (error)
+		return error;
+	if (engine->ah_count == MAX_AH)
+		return engine_refuse(engine, 0, ENOMEM, FAULT(LIMIT_REACHED, MAX_AH, MAX_AH));
+	engine->ah_count++;
+	ah->pd = pd;
+	pd->users++;
+	return 0;
+}
+
+void ah_release(struct ah *ah)
+{
+	ah->pd->engine->ah_count--;
+	ah->pd->users--;
+}

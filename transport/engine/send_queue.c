@@ -1,0 +1,247 @@
+#include "transport/engine/send_queue.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "transport/engine/route.h"
+#include "transport/engine/scheduler.h"
+
+#define RELIABLE BIT(SERVICE_RC)
+#define CONNECTED RELIABLE
+#define ANY (CONNECTED | BIT(SERVICE_UD))
+
+static const struct request_kind kinds[] = {
+	[IBV_WR_SEND] = { OPERATION_SEND, IBV_WC_SEND, 0, ANY },
+	[IBV_WR_SEND_WITH_IMM] = { OPERATION_SEND, IBV_WC_SEND, HAS_IMMEDIATE, ANY },
+	[IBV_WR_RDMA_WRITE] = { OPERATION_WRITE, IBV_WC_RDMA_WRITE, 0, CONNECTED },
+	[IBV_WR_RDMA_WRITE_WITH_IMM] = { OPERATION_WRITE, IBV_WC_RDMA_WRITE, HAS_IMMEDIATE,
+					 CONNECTED },
+	[IBV_WR_RDMA_READ] = { OPERATION_READ, IBV_WC_RDMA_READ, 0, RELIABLE, true },
+	[IBV_WR_ATOMIC_CMP_AND_SWP] = { OPERATION_COMPARE_SWAP, IBV_WC_COMP_SWAP, 0, RELIABLE,
+					true },
+	[IBV_WR_ATOMIC_FETCH_AND_ADD] = { OPERATION_FETCH_ADD, IBV_WC_FETCH_ADD, 0, RELIABLE,
+					  true },
+};
+
+int send_queue_init(struct send_queue *queue, const struct ibv_qp_cap *cap)
+{
+	uint32_t slots = round_up_to_power_of_two(cap->max_send_wr);
+	size_t sges = max_u64(cap->max_send_sge,
+			      div_round_up(cap->max_inline_data, sizeof(struct ibv_sge)));
+	size_t stride = sizeof(struct request) + sges * sizeof(struct ibv_sge);
+
+	*queue = (struct send_queue){ .ring = malloc(slots * stride),
+				      .stride = (uint32_t)stride,
+				      .mask = slots - 1,
+				      .room = cap->max_send_wr };
+	return queue->ring ? 0 : -ENOMEM;
+}
+
+void send_queue_release(struct send_queue *queue)
+{
+	free(queue->ring);
+}
+
+void send_queue_clear(struct send_queue *queue, uint32_t max_wr)
+{
+	queue->reported = queue->completed = queue->sending = queue->posted = 0;
+	queue->room = max_wr;
+}
+
+static int check_post(struct qp *qp, const struct ibv_send_wr *wr)
+{
+	const struct ibv_qp_cap *cap = &qp->attr.cap;
+	uint32_t sge_count = (uint32_t)wr->num_sge;
+	uint64_t length;
+
+	if (qp_state(qp) < IBV_QPS_RTS)
+		return qp_refuse(qp, ENOMEM, FAULT(WRONG_STATE, qp_state(qp), IBV_QPS_RTS));
+	if ((unsigned int)wr->opcode >= ARRAY_SIZE(kinds) || !kinds[wr->opcode].services)
+		return qp_refuse(qp, EINVAL, FAULT(UNSUPPORTED, wr->opcode, 0));
+	if (!qp->sq.room)
+		return qp_refuse(
+			qp, ENOMEM,
+			FAULT(QUEUE_FULL, qp->sq.posted - qp->sq.completed, cap->max_send_wr));
+	if (sge_count > cap->max_send_sge)
+		return qp_refuse(qp, ENOMEM, FAULT(TOO_MANY_SGES, sge_count, cap->max_send_sge));
+	if (qp->service == SERVICE_UD && kinds[wr->opcode].services & BIT(SERVICE_UD) &&
+	    !wr->wr.ud.ah)
+		return qp_refuse(qp, EINVAL, FAULT(NO_ADDRESS_HANDLE, 0, 0));
+	if (!(wr->send_flags & IBV_SEND_INLINE))
+		return 0;
+	if (kinds[wr->opcode].fetches)
+		return qp_refuse(qp, EINVAL, FAULT(INLINE_NOT_SENT, wr->opcode, 0));
+	length = sges_length(wr->sg_list, sge_count);
+	if (length > cap->max_inline_data)
+		return qp_refuse(qp, ENOMEM, FAULT(INLINE_TOO_LONG, length, cap->max_inline_data));
+	return 0;
+}
+
+static void copy_data(struct request *request, const struct ibv_send_wr *wr)
+{
+	uint8_t *to = (uint8_t *)request->sges;
+
+	for (uint32_t i = 0; i < request->sge_count; i++) {
+		const struct ibv_sge *sge = &wr->sg_list[i];
+
+		if (!(wr->send_flags & IBV_SEND_INLINE)) {
+			request->sges[i] = *sge;
+		} else if (sge->length) {
+			/* As with a NIC's driver, a bad pointer here is the program's own fault. */
+			memcpy(to, (const void *)(uintptr_t)sge->addr, sge->length);
+			to += sge->length;
+		}
+	}
+}
+
+static bool is_atomic(const struct request *request)
+{
+	return request->kind->operation == OPERATION_COMPARE_SWAP ||
+	       request->kind->operation == OPERATION_FETCH_ADD;
+}
+
+static void copy_target(const struct qp *qp, struct request *request, const struct ibv_send_wr *wr)
+{
+	if (qp->service == SERVICE_UD) {
+		request->datagram.route = container_of(wr->wr.ud.ah, struct ah, verbs)->route;
+		request->datagram.route.dest_qp = wr->wr.ud.remote_qpn & QPN_MASK;
+		request->datagram.qkey = wr->wr.ud.remote_qkey;
+	} else if (is_atomic(request)) {
+		bool swaps = request->kind->operation == OPERATION_COMPARE_SWAP;
+
+		request->remote.address = wr->wr.atomic.remote_addr;
+		request->remote.rkey = wr->wr.atomic.rkey;
+		request->remote.swap_add = swaps ? wr->wr.atomic.swap : wr->wr.atomic.compare_add;
+		request->remote.compare = swaps ? wr->wr.atomic.compare_add : 0;
+	} else {
+		request->remote.address = wr->wr.rdma.remote_addr;
+		request->remote.rkey = wr->wr.rdma.rkey;
+	}
+}
+
+static enum ibv_wc_status doom(struct request *request, enum ibv_wc_status status,
+			       struct fault fault)
+{
+	request->fault = fault;
+	return status;
+}
+
+/* These mistakes pass a driver and are found by the NIC, so they come back as completions. */
+static enum ibv_wc_status foresee(const struct qp *qp, struct request *request, uint64_t length)
+{
+	uint32_t longest = qp->service == SERVICE_UD ? qp->engine->config.mtu : MAX_MESSAGE_LENGTH;
+
+	if (!(request->kind->services & BIT(qp->service)))
+		return doom(request, IBV_WC_LOC_QP_OP_ERR,
+			    FAULT(WRONG_OPERATION, request->kind - kinds, qp->service));
+	if (length > longest)
+		return doom(request, IBV_WC_LOC_LEN_ERR, FAULT(MESSAGE_TOO_LONG, length, longest));
+	if (is_atomic(request) && length != sizeof(uint64_t))
+		return doom(request, IBV_WC_LOC_LEN_ERR,
+			    FAULT(ATOMIC_LENGTH, length, sizeof(uint64_t)));
+	return IBV_WC_SUCCESS;
+}
+
+int qp_post_send(struct qp *qp, const struct ibv_send_wr *wr)
+{
+	struct send_queue *queue = &qp->sq;
+	struct request *request = send_queue_at(queue, queue->posted);
+	int error = check_post(qp, wr);
+	uint64_t length;
+
+	if (error)
+		return error;
+	request->wr_id = wr->wr_id;
+	request->kind = &kinds[wr->opcode];
+	request->flags = wr->send_flags | (qp->signals_all ? IBV_SEND_SIGNALED : 0);
+	request->immediate = request->kind->last_header ? be32toh(wr->imm_data) : 0;
+	request->sge_count = (uint32_t)wr->num_sge;
+	length = sges_length(wr->sg_list, request->sge_count);
+	request->length = (uint32_t)length;
+	request->doom = foresee(qp, request, length);
+	request->first_psn = queue->next_psn;
+	request->packets = request->doom ? 1 : message_packets(request->length, qp->mtu);
+	if (!request->doom) {
+		copy_data(request, wr);
+		copy_target(qp, request, wr);
+	}
+	queue->next_psn += request->packets;
+	queue->posted++;
+	queue->room--;
+	OBSERVE(qp_observer(qp), EVENT_POSTED_SEND, .qpn = qp_number(qp), .wr_id = wr->wr_id,
+		.opcode = (int)wr->opcode, .length = request->length);
+
+	if (qp_state(qp) == IBV_QPS_ERR || qp_state(qp) == IBV_QPS_SQE)
+		send_queue_flush(qp);
+	else
+		schedule_requests(qp);
+	return 0;
+}
+
+static const struct request *retire(struct send_queue *queue)
+{
+	if (queue->sending == queue->completed)
+		queue->sending++;
+	return send_queue_at(queue, queue->completed++);
+}
+
+static void report(struct qp *qp, struct cqe *cqe, const struct fault *fault)
+{
+	cqe->room = &qp->sq.room;
+	cqe->slots = qp->sq.completed - qp->sq.reported;
+	qp->sq.reported = qp->sq.completed;
+	qp_complete(qp, qp->send_cq, cqe, false, fault);
+}
+
+void send_queue_succeed(struct qp *qp)
+{
+	const struct request *request = retire(&qp->sq);
+
+	if (request->flags & IBV_SEND_SIGNALED)
+		report(qp,
+		       &(struct cqe){ .wc = { .wr_id = request->wr_id,
+					      .opcode = request->kind->completion,
+					      .byte_len = request->length } },
+		       NULL);
+}
+
+static void report_failure(struct qp *qp, enum ibv_wc_status status, struct fault fault)
+{
+	report(qp, &(struct cqe){ .wc = { .wr_id = retire(&qp->sq)->wr_id, .status = status } },
+	       &fault);
+}
+
+void send_queue_fail(struct qp *qp, enum ibv_wc_status status, struct fault fault)
+{
+	report_failure(qp, status, fault);
+	qp_fail_sending(qp);
+}
+
+void send_queue_flush(struct qp *qp)
+{
+	while (qp->sq.completed != qp->sq.posted)
+		report_failure(qp, IBV_WC_WR_FLUSH_ERR, FAULT(FLUSHED, 0, 0));
+}
+
+struct sge_list request_sges(const struct qp *qp, const struct request *request)
+{
+	return (struct sge_list){ qp->pd, request->sges, request->sge_count };
+}
+
+bool request_gather(const struct qp *qp, struct request *request, uint32_t offset, uint8_t *to,
+		    uint32_t length)
+{
+	struct sge_list sges = request_sges(qp, request);
+	bool begins_long_message = !offset && length < request->length;
+
+	if (request->flags & IBV_SEND_INLINE) {
+		memcpy(to, (const uint8_t *)request->sges + offset, length);
+		return true;
+	}
+	/* A message with a bad SGE is not begun. */
+	if ((!begins_long_message || sges_check(&sges, 0, &request->fault)) &&
+	    sges_gather(&sges, offset, to, length, &request->fault))
+		return true;
+	request->doom = IBV_WC_LOC_PROT_ERR;
+	return false;
+}

@@ -1,0 +1,85 @@
+/* A ring of posted send requests, from the post to the completion. */
+#pragma once
+
+#include "transport/engine/region.h"
+
+/* What an ibv_wr_opcode means. */
+struct request_kind {
+	enum operation operation;
+	enum ibv_wc_opcode completion;
+	uint16_t last_header; /* HAS_IMMEDIATE, HAS_IETH or 0 */
+	uint8_t services;     /* a bit for each that has it */
+	bool fetches;	      /* its SGEs are written, by a response */
+};
+
+struct request {
+	uint64_t wr_id;
+	const struct request_kind *kind;
+	/* PSNs are counted in 64 bits here, since a queue can hold more packets than 24 bits tell.
+	 */
+	uint64_t first_psn;
+	uint32_t packets;
+	uint32_t length;
+	uint32_t sge_count;
+	unsigned int flags; /* ibv_send_flags */
+	uint32_t immediate;
+	/* If not success, the request is to fail so when its turn comes. */
+	enum ibv_wc_status doom;
+	struct fault fault;
+	union {
+		struct {
+			uint64_t address;
+			uint32_t rkey;
+			uint64_t swap_add, compare;
+		} remote;
+		struct {
+			struct route route;
+			uint32_t qkey;
+		} datagram;
+	};
+	struct ibv_sge sges[]; /* or the inline data */
+};
+
+struct send_queue {
+	uint8_t *ring;
+	uint32_t stride, mask;
+	/* Running counts, in rising order. A retry moves `sending` back. */
+	uint32_t reported, completed, sending, posted;
+	uint32_t room; /* a slot comes back when a completion at or after it is polled */
+	uint64_t next_psn;
+};
+
+struct qp;
+
+int send_queue_init(struct send_queue *queue, const struct ibv_qp_cap *cap);
+void send_queue_release(struct send_queue *queue);
+void send_queue_clear(struct send_queue *queue, uint32_t max_wr);
+
+static inline struct request *send_queue_at(const struct send_queue *queue, uint32_t number)
+{
+	return (struct request *)(queue->ring + (size_t)(number & queue->mask) * queue->stride);
+}
+
+static inline struct request *send_queue_oldest(const struct send_queue *queue)
+{
+	return send_queue_at(queue, queue->completed);
+}
+
+static inline uint64_t request_end_psn(const struct request *request)
+{
+	return request->first_psn + request->packets;
+}
+
+/* Completes the oldest request. */
+void send_queue_succeed(struct qp *qp);
+
+/* Fails the oldest request, and with it the QP. */
+void send_queue_fail(struct qp *qp, enum ibv_wc_status status, struct fault fault);
+
+void send_queue_flush(struct qp *qp);
+
+struct sge_list request_sges(const struct qp *qp, const struct request *request);
+
+/* Copies part of the message out. On failure the request is doomed. */
+bool request_gather(const struct qp *qp, struct request *request, uint32_t offset, uint8_t *to,
+		    uint32_t length);
