@@ -1,7 +1,7 @@
 /* Making and destroying objects: what holds on to what, numbering, errno, and missing verbs. */
 #include <fcntl.h>
 
-#include "tests/verbs/fixture/work.h"
+#include "tests/verbs/fixture/child.h"
 
 CASE(pd_is_busy_while_it_has_a_qp_an_mr_or_an_ah)
 {
@@ -172,22 +172,22 @@ CASE(contexts_reach_each_other_and_hear_only_their_own_events)
 	CHECK(!is_readable(other.context->async_fd, 0));
 }
 
-CASE(closing_a_context_ends_its_qps_and_no_others)
+static void close_a_context_in_use(int line, const void *unused)
 {
 	struct shape other = in_a_new_context(), impatient = rc_shape;
-	struct endpoint *bystander = pair_open(&rc_shape), *from, *closed;
+	struct endpoint *bystander = pair_open(&rc_shape), *from;
 
 	impatient.attr.timeout = SHORTEST_TIMEOUT;
 	impatient.attr.retry_cnt = 0;
 	from = unequal_pair_open(&impatient, &other);
-	closed = from->peer;
-	disown(closed->qp);
-	disown(closed->send_cq);
-	disown(closed->recv_cq);
-	disown(closed->mr);
-	disown(closed->pd);
 	CHECK_EQUAL(destroy(other.context), 0);
 	PERFORM(from, request_for(from, IBV_WR_RDMA_WRITE, SMALL), IBV_WC_RETRY_EXC_ERR);
-	CHECK(is_untouched(closed, 0));
+	CHECK(is_untouched(from->peer, 0));
 	send_to_peer(bystander);
+}
+
+/* In a child, since what the context held can then be neither destroyed nor freed. */
+CASE(closing_a_context_ends_its_qps_and_no_others)
+{
+	CHECK_EQUAL(child_wait(child_start(close_a_context_in_use, NULL)), 0);
 }

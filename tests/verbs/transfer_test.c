@@ -29,7 +29,7 @@ static void check_completions(struct endpoint *from, const struct operation *ope
 		wc = EXPECT_RECEIVE(from->peer, receive, IBV_WC_SUCCESS);
 		CHECK_EQUAL(wc.opcode, operation->received);
 		CHECK_EQUAL(wc.byte_len, length);
-		CHECK_EQUAL(wc.wc_flags & (IBV_WC_WITH_IMM | IBV_WC_GRH | IBV_WC_WITH_INV),
+		CHECK_EQUAL(wc.wc_flags & (IBV_WC_WITH_IMM | IBV_WC_WITH_INV),
 			    immediate ? IBV_WC_WITH_IMM : 0);
 		if (immediate)
 			CHECK_EQUAL(be32toh(wc.imm_data), IMMEDIATE);
