@@ -16,8 +16,8 @@ static void reset_signals(void)
 
 	/* Ignoring a signal also discards one that was meant for the program's process group. */
 	for (int number = 1; number < NSIG; number++) {
-		(void)signal(number, SIG_IGN);
-		(void)signal(number, SIG_DFL);
+		signal(number, SIG_IGN);
+		signal(number, SIG_DFL);
 	}
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
@@ -76,7 +76,7 @@ int main(void)
 	int error;
 
 	if (fcntl(AGENT_REPORT_FD, F_GETFD) < 0 || settings_from_environment(&agent.settings)) {
-		(void)fputs("uroce-agent starts by itself when needed; use `uroce run`\n", stderr);
+		fputs("uroce-agent starts by itself when needed; use `uroce run`\n", stderr);
 		return EXIT_FAILURE;
 	}
 	report.error = start(&agent, &report.complaint);

@@ -16,7 +16,7 @@
 #include "provider/preload/paths.h"
 #include "provider/protocol/nodes.h"
 
-/* NOLINTBEGIN(bugprone-macro-parentheses,bugprone-reserved-identifier,cert-dcl*) */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 
 /* Defines `name` to do `call`, with its parameter `path` mapped. */
 #define MAP_PATH(type, name, parameters, call) \
@@ -157,7 +157,7 @@ FORWARD_GLOB()
 FORWARD_GLOB(64)
 /* clang-format on */
 
-/* NOLINTEND(bugprone-macro-parentheses,bugprone-reserved-identifier,cert-dcl*) */
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static bool is_driver_list(const char *path)
 {

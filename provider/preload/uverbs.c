@@ -46,7 +46,7 @@ static int open_channel(void)
 	if (pipe2(ends, O_CLOEXEC))
 		return -errno;
 	close(ends[0]);
-	(void)snprintf(path, sizeof(path), "/proc/self/fd/%d", ends[1]);
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", ends[1]);
 	fd = open(path, O_RDWR | O_CLOEXEC);
 	if (fd < 0)
 		fd = -errno;
@@ -74,7 +74,6 @@ ssize_t uverbs_write(const void *command, size_t length)
 	if (fd < 0)
 		return fd;
 	response.fd = (uint32_t)fd;
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel's ABI passes pointers as numbers */
 	memcpy((void *)(uintptr_t)create.body.response, &response, sizeof(response));
 	return (ssize_t)length;
 }

@@ -8,7 +8,7 @@ int complain(struct complaint *complaint, int error, const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
-	(void)vsnprintf(complaint->text, sizeof(complaint->text), format, arguments);
+	vsnprintf(complaint->text, sizeof(complaint->text), format, arguments);
 	va_end(arguments);
 	for (char *c = complaint->text; *c; c++)
 		if ((unsigned char)*c < ' ' || *c == '\x7f')

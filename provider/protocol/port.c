@@ -83,7 +83,7 @@ static bool find_socket(const char *table, const struct in6_addr *address, uint1
 			holder->inode = strtoul(columns[COLUMN_INODE], NULL, 10);
 		}
 	}
-	(void)fclose(file);
+	fclose(file);
 	return found;
 }
 
@@ -92,13 +92,13 @@ static void read_name(struct holder *holder)
 	char path[64];
 	FILE *file;
 
-	(void)snprintf(path, sizeof(path), "/proc/%ld/comm", holder->pid);
+	snprintf(path, sizeof(path), "/proc/%ld/comm", holder->pid);
 	file = fopen(path, "re");
 	if (!file)
 		return;
 	if (fgets(holder->name, sizeof(holder->name), file))
 		holder->name[strcspn(holder->name, "\n")] = '\0';
-	(void)fclose(file);
+	fclose(file);
 }
 
 static bool find_process(struct holder *holder)
@@ -106,7 +106,7 @@ static bool find_process(struct holder *holder)
 	char wanted[64];
 	glob_t links;
 
-	(void)snprintf(wanted, sizeof(wanted), "socket:[%lu]", holder->inode);
+	snprintf(wanted, sizeof(wanted), "socket:[%lu]", holder->inode);
 	if (glob("/proc/[0-9]*/fd/*", GLOB_NOSORT, NULL, &links))
 		return false;
 	for (size_t i = 0; i < links.gl_pathc && !holder->pid; i++) {

@@ -140,7 +140,7 @@ struct address_list_text settings_address_list(const struct settings *settings)
 #define FORMATTER(name, format, expression) \
 	static void format_##name(const struct settings *settings, struct value *value) \
 	{ \
-		(void)snprintf(value->text, sizeof(value->text), format, expression); \
+		snprintf(value->text, sizeof(value->text), format, expression); \
 	}
 
 FORMATTER(addresses, "%s", settings_address_list(settings).text)

@@ -35,7 +35,7 @@ struct places {
 static int find_part(const struct places *places, const char *name, int use, char path[PATH_MAX],
 		     struct complaint *complaint)
 {
-	(void)snprintf(path, PATH_MAX, "%s/%s", places->parts, name);
+	snprintf(path, PATH_MAX, "%s/%s", places->parts, name);
 	if (!access(path, use))
 		return 0;
 	return complain(complaint, -errno,
@@ -164,10 +164,10 @@ static int put_environment(const struct settings *settings, const struct places 
 	int error;
 
 	if (!path_suits_loader(parts)) {
-		(void)snprintf(link, sizeof(link), "%s/" PARTS_LINK, places->tree);
+		snprintf(link, sizeof(link), "%s/" PARTS_LINK, places->tree);
 		parts = link;
 	}
-	(void)snprintf(provider, sizeof(provider), "%s/" PROVIDER_STEM, parts);
+	snprintf(provider, sizeof(provider), "%s/" PROVIDER_STEM, parts);
 	error = settings_to_environment(settings, put, NULL);
 	if (!error)
 		error = put(TREE_VARIABLE, places->tree, NULL);

@@ -23,8 +23,7 @@ void print_help(const struct subcommand *subcommand)
 
 		if (!flag_applies(flag, subcommand->flag_groups))
 			continue;
-		(void)snprintf(usage, sizeof(usage), "%s %s", flag->name,
-			       flag->value ? flag->value : "");
+		snprintf(usage, sizeof(usage), "%s %s", flag->name, flag->value ? flag->value : "");
 		printf("  %-20s%s\n", usage, flag->help);
 	}
 }

@@ -12,7 +12,7 @@ static const struct subcommand *const subcommands[] = {
 
 void print_complaint(const struct complaint *complaint)
 {
-	(void)fprintf(stderr, "uroce: %s\n", complaint->text);
+	fprintf(stderr, "uroce: %s\n", complaint->text);
 }
 
 static int run(const struct subcommand *subcommand, char **words, struct complaint *complaint)

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <ifaddrs.h>
+#include <net/if.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -13,6 +14,8 @@
 #define HEADER_ROOM 96
 /* Duplicate address detection keeps a new IPv6 address tentative for up to two seconds. */
 #define TENTATIVE_PATIENCE (3 * SECOND)
+/* IFF_LOWER_UP, which libc's header lacks. */
+#define IFF_CARRIER 0x10000
 
 /* The order of the GID table, which is rxe's. */
 enum rank {
@@ -224,6 +227,27 @@ static int settle_mtu(struct settings *settings, unsigned int link_mtu, struct c
 	return 0;
 }
 
+static bool is_coming_up(const struct ifaddrs *entry, const char *netdev)
+{
+	while (entry && !entry_is_on(entry, netdev))
+		entry = entry->ifa_next;
+	return entry && (entry->ifa_flags & (IFF_CARRIER | IFF_RUNNING)) == IFF_CARRIER;
+}
+
+/* The kernel may take a second to notice a carrier, and only then adds the link-local address. */
+static int list_addresses(const char *netdev, struct ifaddrs **entries)
+{
+	uint64_t deadline = clock_now() + TENTATIVE_PATIENCE;
+
+	while (!getifaddrs(entries)) {
+		if (!is_coming_up(*entries, netdev) || clock_now() >= deadline)
+			return 0;
+		freeifaddrs(*entries);
+		clock_nap(10 * MILLISECOND);
+	}
+	return -1;
+}
+
 int network_settle(struct settings *settings, struct complaint *complaint)
 {
 	struct netdev netdev = { 0 };
@@ -232,7 +256,7 @@ int network_settle(struct settings *settings, struct complaint *complaint)
 
 	if (!settings->port)
 		settings->port = DEFAULT_UDP_PORT;
-	if (getifaddrs(&entries))
+	if (list_addresses(settings->netdev, &entries))
 		return complain(complaint, -errno,
 				"cannot list this machine's addresses: %s; allow netlink sockets",
 				strerror(errno));

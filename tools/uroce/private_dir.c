@@ -51,7 +51,7 @@ static bool find_under(const char *parent, char path[PRIVATE_DIR_SIZE])
 		char suffix[16] = "";
 
 		if (number)
-			(void)snprintf(suffix, sizeof(suffix), "-%d", number);
+			snprintf(suffix, sizeof(suffix), "-%d", number);
 		if (!make_path(path, parent, suffix) || (mkdir(path, S_IRWXU) && errno != EEXIST))
 			return false;
 		if (is_private(path))

@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -9,6 +10,31 @@
 static int set_variable(const char *name, const char *value, void *context)
 {
 	return (*value ? setenv(name, value, 1) : unsetenv(name)) ? -errno : 0;
+}
+
+static bool is_on_path(const char *name)
+{
+	const char *rest = getenv("PATH");
+
+	while (rest) {
+		int length = (int)strcspn(rest, ":");
+		char path[PATH_MAX];
+
+		snprintf(path, sizeof(path), "%.*s%s%s", length, rest, length ? "/" : "", name);
+		if (!access(path, F_OK))
+			return true;
+		rest = rest[length] ? rest + length + 1 : NULL;
+	}
+	return false;
+}
+
+/* Returns the errno. execvp() gives EACCES for a mere directory of PATH that it may not search. */
+static int execute(char **program)
+{
+	execvp(*program, program);
+	if (errno != EACCES || strchr(*program, '/'))
+		return errno;
+	return is_on_path(*program) ? EACCES : ENOENT;
 }
 
 /* The program takes this process' place, so its status and its signals need no passing on. */
@@ -22,8 +48,7 @@ static int run(struct options *options, char **program, struct complaint *compla
 	error = device_prepare(options, set_variable, complaint);
 	if (error)
 		return error;
-	execvp(*program, program);
-	error = errno;
+	error = execute(program);
 	complain(complaint, -error, "cannot run '%.300s': %s", *program, strerror(error));
 	print_complaint(complaint);
 	return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;

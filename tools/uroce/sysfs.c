@@ -64,7 +64,7 @@ static void describe_gid(struct tree *tree, const struct settings *settings, uns
 	const struct in6_addr *gid = address < 0 ? &in6addr_any : &settings->addresses[address];
 	char name[16];
 
-	(void)snprintf(name, sizeof(name), "%u", index);
+	snprintf(name, sizeof(name), "%u", index);
 	tree_add_file(tree, PORT "/gids", name, "%s", hex_groups(gid, sizeof(*gid)).text);
 	/* The kernel fails a read of these for an empty entry, which a plain file cannot do. */
 	tree_add_file(tree, PORT "/gid_attrs/types", name, "RoCE v2");
@@ -76,8 +76,8 @@ static void describe_netdev(struct tree *tree, const char *netdev)
 	char path[sizeof(DEVICE "/device/net/") + IF_NAMESIZE];
 	char target[sizeof("/sys/class/net/") + IF_NAMESIZE];
 
-	(void)snprintf(path, sizeof(path), DEVICE "/device/net/%s", netdev);
-	(void)snprintf(target, sizeof(target), "/sys/class/net/%s", netdev);
+	snprintf(path, sizeof(path), DEVICE "/device/net/%s", netdev);
+	snprintf(target, sizeof(target), "/sys/class/net/%s", netdev);
 	tree_add_link(tree, path, target);
 	tree_add_file(tree, DEVICE, "parent", "%s", netdev);
 }

@@ -53,9 +53,9 @@ void tree_add_file(struct tree *tree, const char *directory, const char *name, c
 	va_list arguments;
 
 	va_start(arguments, format);
-	(void)vsnprintf(line, sizeof(line), format, arguments);
+	vsnprintf(line, sizeof(line), format, arguments);
 	va_end(arguments);
-	(void)snprintf(path, sizeof(path), "%s/%s", directory, name);
+	snprintf(path, sizeof(path), "%s/%s", directory, name);
 	add_entry(tree, ENTRY_FILE, path, line);
 }
 
@@ -150,7 +150,7 @@ static int create(const struct tree *tree, const char *path)
 	char draft[TREE_PATH_SIZE + sizeof(".XXXXXX")];
 	int error;
 
-	(void)snprintf(draft, sizeof(draft), "%s.XXXXXX", path);
+	snprintf(draft, sizeof(draft), "%s.XXXXXX", path);
 	if (!mkdtemp(draft))
 		return -errno;
 	error = fill(tree, draft);
@@ -172,7 +172,7 @@ static int publish(const struct tree *tree, char path[TREE_PATH_SIZE], struct co
 			complaint, error,
 			"found nowhere to write the device's files; set TMPDIR to a writable "
 			"directory with a short, plain name");
-	(void)snprintf(path, TREE_PATH_SIZE, "%s/%016" PRIx64, parent, hash_tree(tree));
+	snprintf(path, TREE_PATH_SIZE, "%s/%016" PRIx64, parent, hash_tree(tree));
 	error = fill(tree, path);
 	if (error == -ENOENT)
 		error = create(tree, path);

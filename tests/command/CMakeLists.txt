@@ -1,0 +1,16 @@
+set(sandbox ${PROJECT_SOURCE_DIR}/tests/support/sandbox)
+
+add_executable(preload_test preload_test.c)
+target_link_libraries(preload_test PRIVATE test_suite)
+add_test(NAME preload_test
+	COMMAND ${sandbox} $<TARGET_FILE:uroce> run -- $<TARGET_FILE:preload_test>)
+set_tests_properties(preload_test PROPERTIES LABELS unit SKIP_RETURN_CODE 77 TIMEOUT 300)
+
+add_executable(block_uring block_uring.c)
+
+add_test(NAME command_test COMMAND ${sandbox} ${CMAKE_CURRENT_SOURCE_DIR}/command_test.sh
+	$<TARGET_FILE:uroce> $<TARGET_FILE:block_uring>)
+add_test(NAME command_network_test COMMAND ${sandbox} --privileged
+	${CMAKE_CURRENT_SOURCE_DIR}/network_test.sh $<TARGET_FILE:uroce>)
+set_tests_properties(command_test command_network_test PROPERTIES LABELS command
+	SKIP_RETURN_CODE 77 TIMEOUT 300)
