@@ -44,7 +44,7 @@ static int required_for(const struct move *move)
 				      : mask_for(move->shape->init.qp_type, move->to);
 }
 
-/* From a fresh start, with every value valid. A refusal must be EINVAL and keep the state. */
+/* From a fresh start, with every value valid. A refusal must keep the state. */
 static bool is_allowed(const struct endpoint *endpoint, const struct move *move, int mask)
 {
 	struct ibv_qp_attr attr = attr_for(endpoint, move->to);
@@ -57,10 +57,15 @@ static bool is_allowed(const struct endpoint *endpoint, const struct move *move,
 	bring_to(endpoint, IBV_QPS_RESET);
 	bring_to(endpoint, move->from);
 	error = ibv_modify_qp(endpoint->qp, &attr, mask);
-	if (error)
-		CHECK_EQUAL(error, EINVAL);
 	CHECK_EQUAL(state_of(endpoint), error ? move->from : move->to);
-	return !error;
+	if (error == EINVAL)
+		return false;
+	/* An alternate path can be legal in a move, and still beyond the device. */
+	if (mask & IBV_QP_ALT_PATH && !(nic()->device.device_cap_flags & IBV_DEVICE_AUTO_PATH_MIG))
+		CHECK_EQUAL(error, EOPNOTSUPP);
+	else
+		CHECK_EQUAL(error, 0);
+	return true;
 }
 
 CASES(each_bit_is_required_optional_or_refused, moves)
@@ -73,7 +78,7 @@ CASES(each_bit_is_required_optional_or_refused, moves)
 		if (is_allowed(endpoint, row, required ^ bit))
 			may_be_flipped |= bit;
 	CHECK_EQUAL(may_be_flipped, row->optional);
-	CHECK(is_allowed(endpoint, row, required | row->optional));
+	CHECK(is_allowed(endpoint, row, required | (row->optional & ~IBV_QP_ALT_PATH)));
 }
 
 #define TO(state) BIT(IBV_QPS_##state)
