@@ -11,3 +11,7 @@ add_library(uroce_engine STATIC
 	engine/timer.c)
 target_include_directories(uroce_engine PUBLIC ${IBVERBS_INCLUDE_DIRS})
 target_link_libraries(uroce_engine PUBLIC uroce_wire uroce_observe)
+
+add_library(uroce_link STATIC link/capture.c link/io_sockets.c link/io_uring.c link/udp.c
+	link/udp_receive.c link/udp_send.c)
+target_link_libraries(uroce_link PUBLIC uroce_wire PRIVATE PkgConfig::URING)

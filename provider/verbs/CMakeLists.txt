@@ -1,0 +1,14 @@
+add_library(uroce_provider MODULE abi.c context.c cq.c device.c event_queue.c guarded_memory.c
+	memory.c neighbours.c ops.c progress.c qp.c query.c)
+target_link_libraries(uroce_provider PRIVATE uroce_engine uroce_link uroce_protocol
+	Threads::Threads ${CMAKE_DL_LIBS})
+# Its thread and its signal handler outlive any dlclose.
+target_link_options(uroce_provider PRIVATE LINKER:-z,nodelete)
+set_target_properties(uroce_provider PROPERTIES OUTPUT_NAME uroce-rdmav34
+	LIBRARY_OUTPUT_DIRECTORY ${UROCE_LIB_DIR})
+
+# libibverbs adds its private ABI's number to the name that it loads. One file serves them all.
+foreach(abi 57 59 64 65)
+	add_custom_command(TARGET uroce_provider POST_BUILD COMMAND ${CMAKE_COMMAND} -E
+		create_symlink liburoce-rdmav34.so ${UROCE_LIB_DIR}/liburoce-rdmav${abi}.so)
+endforeach()

@@ -143,6 +143,14 @@ void engine_expire(struct engine *engine, uint64_t now)
 	fail_overrun_qps(engine);
 }
 
+bool engine_owes_answers(const struct engine *engine)
+{
+	list_for_each(node, &engine->ready_lanes)
+		if (!list_is_empty(&container_of(node, struct lane, ready)->answering))
+			return true;
+	return !list_is_empty(&engine->acking_qps);
+}
+
 void engine_fail(struct engine *engine)
 {
 	for (uint32_t i = 0; i < engine->qps.size; i++)

@@ -43,6 +43,7 @@ struct engine {
 	struct list acking_qps;	 /* that owe just an ACK or a NAK */
 	struct list overrun_qps; /* that lost a completion, and are about to fail */
 	uint32_t pd_count, cq_count, ah_count;
+	uint64_t packets_sent;
 	uint64_t now; /* as last told */
 };
 
@@ -69,6 +70,9 @@ static inline uint64_t engine_deadline(const struct engine *engine)
 {
 	return timers_next(&engine->timers);
 }
+
+/* Whether any ACK, NAK or response has yet to be sent. */
+bool engine_owes_answers(const struct engine *engine);
 
 /* Moves every QP to the error state, as when a NIC fails. */
 void engine_fail(struct engine *engine);

@@ -263,6 +263,7 @@ void qp_send(struct qp *qp, const struct packet *packet, uint64_t wr_id)
 	struct network *network = qp->engine->config.network;
 
 	network->ops->commit(network);
+	qp->engine->packets_sent++;
 	OBSERVE(qp_observer(qp), EVENT_SENT, .qpn = qp_number(qp), .packet = packet,
 		.wr_id = wr_id);
 }

@@ -90,11 +90,6 @@ static uint32_t field_value(const struct field *field, const struct ibv_qp_attr 
 	return field->size == sizeof(uint16_t) ? *(const uint16_t *)at : *(const uint32_t *)at;
 }
 
-static uint32_t mtu_bytes(enum ibv_mtu mtu)
-{
-	return 128U << mtu;
-}
-
 static int check_transition(struct qp *qp, enum ibv_qp_state next, int mask)
 {
 	enum ibv_qp_state state = qp_state(qp);
@@ -193,5 +188,5 @@ void qp_query(const struct qp *qp, struct ibv_qp_attr *attr)
 	attr->sq_psn = qp->requester.fresh_psn & PSN_MASK;
 	attr->rq_psn = qp->responder.expected_psn;
 	if (qp->service == SERVICE_UD)
-		attr->path_mtu = (enum ibv_mtu)(__builtin_ctz(qp->mtu) - 7);
+		attr->path_mtu = mtu_code(qp->mtu);
 }

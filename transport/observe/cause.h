@@ -63,6 +63,7 @@
 	X(NO_GRH, "RoCE needs a GRH") \
 	X(EMPTY_GID, "the source GID index is empty") \
 	X(WRITE_WITHOUT_LOCAL_WRITE, "remote write and atomic rights need local write") \
+	X(OTHER_CONTEXT, "the objects belong to different contexts") \
 	X(IN_USE, "other objects still use it") \
 	X(LIMIT_REACHED, "the device has no more of these") \
 	X(UNSUPPORTED, "the device does not support it")

@@ -75,6 +75,17 @@ static inline uint8_t aeth_code(const struct packet *packet)
 	return packet->syndrome & 0x1f;
 }
 
+/* An MTU's code, as in enum ibv_mtu and in the CM's messages: 1 is 256 bytes and 5 is 4096. */
+static inline uint32_t mtu_bytes(unsigned int code)
+{
+	return 128U << code;
+}
+
+static inline unsigned int mtu_code(uint32_t bytes)
+{
+	return (unsigned int)__builtin_ctz(bytes) - 7;
+}
+
 /* How many packets carry a message. An empty message takes one. */
 static inline uint32_t message_packets(uint32_t length, uint32_t mtu)
 {

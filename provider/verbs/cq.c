@@ -1,0 +1,165 @@
+#include "provider/verbs/cq.h"
+
+#include <errno.h>
+#include <rdma/ib_user_verbs.h>
+#include <sched.h>
+#include <stdlib.h>
+
+#include "transport/engine/qp.h"
+
+/* Our end of a completion channel, which its CQs share. */
+struct channel {
+	struct list link;
+	const struct ibv_comp_channel *verbs;
+	struct event_queue events;
+	unsigned int users;
+};
+
+static int join_channel(struct context *context, const struct ibv_comp_channel *verbs,
+			struct channel **joined)
+{
+	struct channel *channel;
+	int error;
+
+	list_for_each(node, &context->channels) {
+		channel = container_of(node, struct channel, link);
+		if (channel->verbs == verbs) {
+			channel->users++;
+			*joined = channel;
+			return 0;
+		}
+	}
+	channel = malloc(sizeof(*channel));
+	if (!channel)
+		return -ENOMEM;
+	*channel = (struct channel){ .verbs = verbs, .users = 1 };
+	error = event_queue_open(&channel->events, verbs->fd,
+				 sizeof(struct ib_uverbs_comp_event_desc));
+	if (error) {
+		free(channel);
+		return error;
+	}
+	list_append(&context->channels, &channel->link);
+	*joined = channel;
+	return 0;
+}
+
+static void leave_channel(struct channel *channel)
+{
+	if (--channel->users)
+		return;
+	event_queue_close(&channel->events);
+	list_remove(&channel->link);
+	free(channel);
+}
+
+void cq_signal(struct engine *engine, void *owner)
+{
+	struct verbs_cq *cq = container_of(owner, struct verbs_cq, object);
+	struct ib_uverbs_comp_event_desc record = { (uintptr_t)&cq->verbs };
+
+	if (cq->channel && cq->object.context->device->state != DEVICE_INHERITED)
+		cq->completion_events += event_queue_push(&cq->channel->events, &record);
+}
+
+static int release_cq(struct object *object)
+{
+	struct verbs_cq *cq = container_of(object, struct verbs_cq, object);
+	int error = cq_destroy(cq->cq);
+
+	if (error || !cq->channel)
+		return error;
+	if (object->context->device->state == DEVICE_INHERITED)
+		cq->completion_events = 0;
+	if (cq->completion_events)
+		cq->completion_events -= event_queue_purge(&cq->channel->events, &cq->verbs);
+	leave_channel(cq->channel);
+	return 0;
+}
+
+static int create(struct verbs_cq *cq, struct context *context, int capacity,
+		  const struct ibv_comp_channel *channel, int vector)
+{
+	struct engine *engine = &context->device->engine;
+	int error;
+
+	if (vector < 0 || vector >= context->verbs->num_comp_vectors)
+		return engine_refuse_value(engine, 0, "comp_vector", (uint64_t)vector,
+					   (uint64_t)context->verbs->num_comp_vectors - 1);
+	error = cq_create(engine, capacity, &cq->object, &cq->cq);
+	if (error)
+		return error;
+	error = channel ? join_channel(context, channel, &cq->channel) : 0;
+	if (error)
+		cq_destroy(cq->cq);
+	cq->verbs.cqe = capacity;
+	cq->verbs.handle = context->next_handle++;
+	return error;
+}
+
+struct ibv_cq *verb_create_cq(struct ibv_context *context, int capacity,
+			      struct ibv_comp_channel *channel, int vector)
+{
+	struct verbs_cq *cq = object_begin(context, sizeof(*cq));
+
+	if (!cq)
+		return NULL;
+	return object_finish(context, cq, &cq->object, release_cq,
+			     create(cq, context_of(context), capacity, channel, vector));
+}
+
+int verb_destroy_cq(struct ibv_cq *verbs)
+{
+	struct verbs_cq *cq = container_of(verbs, struct verbs_cq, verbs);
+	int error = object_release(&cq->object);
+
+	if (error)
+		return error;
+	events_await(&verbs->mutex, &verbs->cond, &verbs->comp_events_completed,
+		     cq->completion_events);
+	events_await(&verbs->mutex, &verbs->cond, &verbs->async_events_completed,
+		     cq->object.async_events);
+	free(cq);
+	return 0;
+}
+
+/* A program that exchanges WRITEs waits for its own to end, then spins on memory, not the CQ. */
+static bool will_watch_memory(const struct device *device, const struct ibv_wc *last)
+{
+	const struct qp *qp = device->progress.last_request_was_write
+				      ? qp_find(&device->engine, last->qp_num)
+				      : NULL;
+
+	return qp && qp->sq.completed == qp->sq.posted;
+}
+
+int verb_poll_cq(struct ibv_cq *verbs, int most, struct ibv_wc *completions)
+{
+	struct device *device = device_of(verbs->context);
+	struct cq *cq = cq_of(verbs);
+	bool should_yield = false;
+	int count;
+
+	device_lock_politely(device);
+	if (!cq->count && device->state == DEVICE_WORKING)
+		should_yield = progress_poll(device);
+	count = cq_poll(cq, most, completions);
+	if (count > 0 && will_watch_memory(device, &completions[count - 1]))
+		progress_hand_back(device);
+	device_unlock(device);
+	/* What we wait for may need this CPU. */
+	if (should_yield)
+		sched_yield();
+	return count;
+}
+
+int verb_req_notify_cq(struct ibv_cq *verbs, int solicited_only)
+{
+	struct device *device = device_of(verbs->context);
+
+	device_lock(device);
+	cq_arm(cq_of(verbs), solicited_only);
+	progress_hand_back(device);
+	device_unlock(device);
+	return 0;
+}

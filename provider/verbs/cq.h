@@ -1,0 +1,30 @@
+/* The verbs of completion queues, and their channels. */
+#pragma once
+
+#include "provider/verbs/context.h"
+#include "transport/engine/cq.h"
+
+struct channel;
+
+struct verbs_cq {
+	struct ibv_cq verbs;
+	struct object object;
+	struct cq *cq;
+	struct channel *channel;
+	uint32_t completion_events; /* delivered or waiting */
+};
+
+/* NULL for NULL. */
+static inline struct cq *cq_of(struct ibv_cq *verbs)
+{
+	return verbs ? container_of(verbs, struct verbs_cq, verbs)->cq : NULL;
+}
+
+/* For engine_signals. */
+void cq_signal(struct engine *engine, void *owner);
+
+struct ibv_cq *verb_create_cq(struct ibv_context *context, int capacity,
+			      struct ibv_comp_channel *channel, int vector);
+int verb_destroy_cq(struct ibv_cq *verbs);
+int verb_poll_cq(struct ibv_cq *verbs, int most, struct ibv_wc *completions);
+int verb_req_notify_cq(struct ibv_cq *verbs, int solicited_only);

@@ -1,0 +1,338 @@
+#include "provider/verbs/device.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "provider/verbs/guarded_memory.h"
+
+enum {
+	POLITE_TRIES = 20
+};
+
+_Static_assert(sizeof(struct counters) <= sizeof(((struct board_slot *)0)->counters),
+	       "the counters must fit on the board");
+_Static_assert(MAX_QP < QPS_PER_SLOT, "a slot must have a number for every QP");
+
+static struct {
+	pthread_mutex_t lock; /* taken before any device's */
+	struct list devices;  /* at most one works */
+	struct io *io;
+	bool handles_fork;
+} process = { PTHREAD_MUTEX_INITIALIZER, { &process.devices, &process.devices } };
+
+static void note_holder(struct device *device, int holder_errno)
+{
+	device->holder_errno = holder_errno;
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &device->holder_cancel_state);
+}
+
+void device_lock(struct device *device)
+{
+	if (pthread_mutex_trylock(&device->lock)) {
+		device->waiters++;
+		pthread_mutex_lock(&device->lock);
+		device->waiters--;
+	}
+	note_holder(device, errno);
+}
+
+void device_lock_politely(struct device *device)
+{
+	for (int tries = 0; tries < POLITE_TRIES; tries++) {
+		if (!device->waiters && !pthread_mutex_trylock(&device->lock)) {
+			note_holder(device, errno);
+			return;
+		}
+		sched_yield();
+	}
+	device_lock(device);
+}
+
+void device_unlock(struct device *device)
+{
+	int cancel_state = device->holder_cancel_state;
+
+	errno = device->holder_errno;
+	pthread_mutex_unlock(&device->lock);
+	pthread_setcancelstate(cancel_state, NULL);
+}
+
+/* Lets go of all that is shared with other processes, without a word to them. */
+static void disconnect(struct device *device)
+{
+	if (device->slot == &device->own_slot)
+		return;
+	memcpy(device->own_slot.counters, device->slot->counters, sizeof(device->slot->counters));
+	device->slot = &device->own_slot;
+	progress_close(device);
+	neighbours_close(&device->neighbours);
+	for (unsigned int i = 0; i < device->settings.address_count; i++) {
+		if (device->link)
+			udp_detach(device->link, device->grant.sockets[i]);
+		close(device->grant.sockets[i]);
+	}
+	agent_leave(&device->session);
+}
+
+void device_fail(struct device *device)
+{
+	dprintf(STDERR_FILENO,
+		"uroce: the agent has died, so " DEVICE_NAME " has failed in pid %d. "
+		"Opening it again starts a new agent.\n",
+		getpid());
+	device->state = DEVICE_FAILED;
+	disconnect(device);
+	device->engine.config.signals->async(&device->engine, IBV_EVENT_DEVICE_FATAL, NULL);
+	engine_fail(&device->engine);
+}
+
+static void before_fork(void)
+{
+	pthread_mutex_lock(&process.lock);
+	list_for_each(node, &process.devices)
+		device_lock(container_of(node, struct device, link_to_others));
+}
+
+static void after_fork(void)
+{
+	list_for_each(node, &process.devices)
+		device_unlock(container_of(node, struct device, link_to_others));
+	pthread_mutex_unlock(&process.lock);
+}
+
+static void after_fork_in_child(void)
+{
+	list_for_each(node, &process.devices) {
+		struct device *device = container_of(node, struct device, link_to_others);
+
+		device->state = DEVICE_INHERITED;
+		device->waiters = 0;
+		disconnect(device);
+	}
+	if (process.io)
+		process.io->close(process.io);
+	process.io = NULL;
+	after_fork();
+}
+
+/* Data can be seen in memory a moment before its ACK leaves, so let the thread finish. */
+__attribute__((destructor)) static void finish_answering(void)
+{
+	struct timespec limit;
+
+	clock_gettime(CLOCK_REALTIME, &limit);
+	limit.tv_sec++;
+	if (pthread_mutex_trylock(&process.lock))
+		return;
+	list_for_each(node, &process.devices) {
+		struct device *device = container_of(node, struct device, link_to_others);
+
+		/* With a limit, as exit may be called from a signal that interrupted a verb. */
+		device->waiters++;
+		if (!pthread_mutex_timedlock(&device->lock, &limit))
+			pthread_mutex_unlock(&device->lock);
+		device->waiters--;
+	}
+	pthread_mutex_unlock(&process.lock);
+}
+
+static bool runs_under_valgrind(void)
+{
+	const char *preload = getenv("LD_PRELOAD");
+
+	return preload && strstr(preload, "/vgpreload_");
+}
+
+static int open_io(enum io_choice choice, struct complaint *complaint)
+{
+	int error;
+
+	if (process.io)
+		return 0;
+	/* valgrind hangs on io_uring. */
+	if (choice == IO_SOCKETS || (choice == IO_AUTO && runs_under_valgrind()))
+		error = -ENOSYS;
+	else
+		error = io_open_uring(&process.io);
+	if (error && choice == IO_URING)
+		return complain(complaint, error,
+				"io_uring is not available (%s); use --io sockets",
+				strerror(-error));
+	if (error)
+		process.io = io_open_sockets();
+	return 0;
+}
+
+static void notice(struct observer *observer, const struct event *event)
+{
+	counters_notice(device_counters(container_of(observer, struct device, observer)), event);
+}
+
+static void watch_agent(struct neighbours *neighbours, int fd)
+{
+	progress_watch_agent(container_of(neighbours, struct device, neighbours), fd);
+}
+
+static int open_link(struct device *device)
+{
+	const struct settings *settings = &device->settings;
+	int error = 0;
+
+	device->link = udp_create(&(struct udp_config){ .port = settings->port,
+							.ifindex = settings->ifindex,
+							.mtu = settings->mtu,
+							.steering_shift = SLOT_SHIFT,
+							.io = process.io,
+							.observer = &device->observer,
+							.gate = &device->neighbours.gate,
+							.capture = device->capture });
+	if (!device->link)
+		return -ENOMEM;
+	for (unsigned int i = 0; !error && i < settings->address_count; i++)
+		error = udp_attach(device->link, &settings->addresses[i], device->grant.sockets[i]);
+	if (device->capture)
+		device->slot->capture = capture_identity(device->capture);
+	return error;
+}
+
+static void start_engine(struct device *device, const struct engine_signals *signals)
+{
+	struct engine_config config = {
+		.network = udp_network(device->link),
+		.memory = guarded_memory(),
+		.observer = &device->observer,
+		.signals = signals,
+		.mtu = device->settings.mtu,
+		.first_qpn = device->grant.slot << SLOT_SHIFT,
+		.qpn_count = QPS_PER_SLOT,
+		.qpn_cursor = device->slot->next_qp,
+		/* So that one process's keys are not good in another. */
+		.key_cursor = (device->grant.slot << 12) + (uint32_t)getpid() % 4093,
+	};
+
+	for (unsigned int index = 0; index < MAX_GIDS; index++) {
+		int address = settings_address_of_gid(&device->settings, index);
+
+		if (address >= 0)
+			config.gids[index] = device->settings.addresses[address];
+	}
+	engine_init(&device->engine, &config);
+}
+
+static int bring_up(struct device *device, const struct engine_signals *signals,
+		    struct complaint *complaint)
+{
+	struct settings *settings = &device->settings;
+	int error = settings_from_environment(settings);
+
+	if (error)
+		return complain(complaint, -ENODEV,
+				"the UROCE_ variables are missing or damaged; use `uroce run`");
+	error = open_io(settings->io, complaint);
+	if (error)
+		return error;
+	error = settings->pcap[0] ? capture_open(settings->pcap, &device->capture) : 0;
+	if (error)
+		return complain(complaint, error, "cannot append to %s: %s", settings->pcap,
+				strerror(-error));
+	error = agent_join(settings, &device->session, &device->grant, complaint);
+	if (error)
+		return error;
+	device->slot = &device->session.board->slots[device->grant.slot];
+	neighbours_init(&device->neighbours, settings, &device->session, &device->grant,
+			watch_agent);
+	error = open_link(device);
+	if (!error) {
+		start_engine(device, signals);
+		error = progress_start(device);
+	}
+	return error ? complain(complaint, error, "cannot start " DEVICE_NAME ": %s",
+				strerror(-error))
+		     : 0;
+}
+
+static void destroy(struct device *device)
+{
+	disconnect(device);
+	engine_release(&device->engine);
+	if (device->link)
+		udp_destroy(device->link);
+	if (device->capture)
+		capture_close(device->capture);
+	free(device);
+}
+
+static int create(const struct engine_signals *signals, struct device **created)
+{
+	struct device *device = aligned_alloc(_Alignof(struct device), sizeof(*device));
+	struct complaint complaint;
+	int error;
+
+	if (!device)
+		return -ENOMEM;
+	memset(device, 0, sizeof(*device));
+	pthread_mutex_init(&device->lock, NULL);
+	list_init(&device->contexts);
+	device->observer = (struct observer){ TROUBLE_EVENTS, notice };
+	device->slot = &device->own_slot;
+	device->progress.epoll_fd = device->progress.timer_fd = -1;
+	error = bring_up(device, signals, &complaint);
+	if (error) {
+		dprintf(STDERR_FILENO, "uroce: %s\n", complaint.text);
+		destroy(device);
+		return error;
+	}
+	list_append(&process.devices, &device->link_to_others);
+	*created = device;
+	return 0;
+}
+
+static struct device *find_working(void)
+{
+	list_for_each(node, &process.devices) {
+		struct device *device = container_of(node, struct device, link_to_others);
+		bool works;
+
+		device_lock(device);
+		works = device->state == DEVICE_WORKING;
+		device_unlock(device);
+		if (works)
+			return device;
+	}
+	return NULL;
+}
+
+int device_get(const struct engine_signals *signals, struct device **device)
+{
+	int error = 0;
+
+	pthread_mutex_lock(&process.lock);
+	if (!process.handles_fork)
+		process.handles_fork =
+			!pthread_atfork(before_fork, after_fork, after_fork_in_child);
+	*device = find_working();
+	if (!*device)
+		error = create(signals, device);
+	if (!error)
+		(*device)->users++;
+	pthread_mutex_unlock(&process.lock);
+	return error;
+}
+
+void device_put(struct device *device)
+{
+	pthread_mutex_lock(&process.lock);
+	if (!--device->users) {
+		list_remove(&device->link_to_others);
+		if (device->state != DEVICE_INHERITED)
+			progress_stop(device);
+		/* Peers leave it to us to record what they sent here. */
+		if (device->capture && device->state == DEVICE_WORKING)
+			progress_drain(device);
+		destroy(device);
+	}
+	pthread_mutex_unlock(&process.lock);
+}

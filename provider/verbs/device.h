@@ -1,0 +1,54 @@
+/* The NIC of one process: its slot, link and engine. All its contexts share it, under one lock. */
+#pragma once
+
+#include "provider/verbs/neighbours.h"
+#include "provider/verbs/progress.h"
+#include "transport/link/udp.h"
+#include "transport/observe/counters.h"
+
+enum device_state {
+	DEVICE_WORKING,
+	DEVICE_FAILED,	  /* its agent has died */
+	DEVICE_INHERITED, /* a forked child's copy: its objects can only be destroyed */
+};
+
+struct device {
+	pthread_mutex_t lock;
+	atomic_uint waiters;
+	int holder_errno, holder_cancel_state;
+	enum device_state state;
+	struct list link_to_others;
+	unsigned int users;
+	struct list contexts;
+
+	struct engine engine;
+	struct observer observer;
+	struct progress progress;
+	struct udp_link *link;
+	struct capture *capture;
+	struct neighbours neighbours;
+	struct agent_session session;
+	struct slot_grant grant;
+	struct board_slot *slot;
+	struct board_slot own_slot; /* stands in for the board's once that is gone */
+	struct settings settings;
+};
+
+/* The process's device, made on first use. Says why on stderr if it returns a negative errno. */
+int device_get(const struct engine_signals *signals, struct device **device);
+void device_put(struct device *device);
+
+/* While the lock is held the thread cannot be cancelled, and unlocking puts errno back. */
+void device_lock(struct device *device);
+void device_unlock(struct device *device);
+
+/* For those who take the lock in a loop: lets others in first. */
+void device_lock_politely(struct device *device);
+
+/* With the lock. Flushes every QP and raises IBV_EVENT_DEVICE_FATAL, with no owner. */
+void device_fail(struct device *device);
+
+static inline struct counters *device_counters(const struct device *device)
+{
+	return (struct counters *)device->slot->counters;
+}

@@ -1,0 +1,185 @@
+#include "provider/verbs/guarded_memory.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#ifndef MADV_POPULATE_READ
+#define MADV_POPULATE_READ 22
+#define MADV_POPULATE_WRITE 23
+#endif
+
+/* Initial-exec, because a handler must not make the loader allocate. */
+static _Thread_local sigjmp_buf *volatile escape __attribute__((tls_model("initial-exec")));
+static struct sigaction earlier_segv, earlier_bus;
+
+static void pass_on(int number, siginfo_t *info, void *context)
+{
+	struct sigaction *slot = number == SIGSEGV ? &earlier_segv : &earlier_bus;
+	struct sigaction earlier = *slot;
+
+	if (earlier.sa_handler == SIG_DFL || earlier.sa_handler == SIG_IGN) {
+		/* A fault happens again on return, now with its usual effect. */
+		sigaction(number, &earlier, NULL);
+		if (info->si_code <= 0)
+			raise(number);
+		return;
+	}
+	if (earlier.sa_flags & SA_RESETHAND)
+		*slot = (struct sigaction){ .sa_handler = SIG_DFL };
+	if (!(earlier.sa_flags & SA_NODEFER))
+		sigaddset(&earlier.sa_mask, number);
+	pthread_sigmask(SIG_BLOCK, &earlier.sa_mask, NULL);
+	if (earlier.sa_flags & SA_SIGINFO)
+		earlier.sa_sigaction(number, info, context);
+	else
+		earlier.sa_handler(number);
+}
+
+static void on_fault(int number, siginfo_t *info, void *context)
+{
+	sigjmp_buf *target = escape;
+
+	if (!target || info->si_code <= 0) {
+		pass_on(number, info, context);
+		return;
+	}
+	escape = NULL;
+	siglongjmp(*target, 1);
+}
+
+static void install_handler(void)
+{
+	/* SA_NODEFER spares every copy the system call that would save the signal mask. */
+	struct sigaction action = { .sa_sigaction = on_fault,
+				    .sa_flags = SA_SIGINFO | SA_NODEFER | SA_ONSTACK };
+
+	sigaction(SIGSEGV, &action, &earlier_segv);
+	sigaction(SIGBUS, &action, &earlier_bus);
+}
+
+struct job {
+	void *to;
+	const void *from;
+	size_t length;
+};
+
+static bool guard(void (*work)(const struct job *job), const struct job *job)
+{
+	sigjmp_buf here;
+
+	if (sigsetjmp(here, 0))
+		return false;
+	escape = &here;
+	atomic_signal_fence(memory_order_seq_cst);
+	work(job);
+	atomic_signal_fence(memory_order_seq_cst);
+	escape = NULL;
+	return true;
+}
+
+static void copy(const struct job *job)
+{
+	memcpy(job->to, job->from, job->length);
+}
+
+/* Programs spin on a message's last byte or word, so that comes last, and in one store. */
+static void place(const struct job *job)
+{
+	size_t tail = sizeof(uint64_t);
+	uint8_t *to = job->to;
+	const uint8_t *from = job->from;
+	union {
+		uint64_t u64;
+		uint32_t u32;
+		uint16_t u16;
+		uint8_t u8;
+	} last;
+
+	while (tail > job->length || (uintptr_t)(to + job->length) % tail)
+		tail /= 2;
+	memcpy(to, from, job->length - tail);
+	memcpy(&last, from + job->length - tail, tail);
+	to += job->length - tail;
+	if (tail == sizeof(last.u64))
+		__atomic_store_n((uint64_t *)to, last.u64, __ATOMIC_RELEASE);
+	else if (tail == sizeof(last.u32))
+		__atomic_store_n((uint32_t *)to, last.u32, __ATOMIC_RELEASE);
+	else if (tail == sizeof(last.u16))
+		__atomic_store_n((uint16_t *)to, last.u16, __ATOMIC_RELEASE);
+	else
+		__atomic_store_n(to, last.u8, __ATOMIC_RELEASE);
+}
+
+struct atomic_job {
+	struct job job;
+	uint64_t *original;
+};
+
+static void modify(const struct job *job)
+{
+	uint64_t *original = ((const struct atomic_job *)job)->original;
+	const struct atomic_request *request = job->from;
+	uint64_t *word = job->to;
+
+	*original = request->compare;
+	if (request->operation == OPERATION_FETCH_ADD)
+		*original = __atomic_fetch_add(word, request->swap_add, __ATOMIC_SEQ_CST);
+	else
+		__atomic_compare_exchange_n(word, original, request->swap_add, false,
+					    __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+}
+
+static bool guarded_read(struct memory *memory, void *to, uint64_t from, size_t length)
+{
+	return guard(copy, &(struct job){ to, (const void *)(uintptr_t)from, length });
+}
+
+static bool guarded_write(struct memory *memory, uint64_t to, const void *from, size_t length)
+{
+	return guard(place, &(struct job){ (void *)(uintptr_t)to, from, length });
+}
+
+static bool guarded_atomic(struct memory *memory, uint64_t at, const struct atomic_request *request,
+			   uint64_t *original)
+{
+	struct atomic_job atomic = { { (void *)(uintptr_t)at, request }, original };
+
+	return guard(modify, &atomic.job);
+}
+
+struct memory *guarded_memory(void)
+{
+	static const struct memory_ops ops = { guarded_read, guarded_write, guarded_atomic };
+	static struct memory memory = { &ops };
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, install_handler);
+	return &memory;
+}
+
+int memory_populate(void *address, size_t length, bool writable)
+{
+	size_t lead = (uintptr_t)address % (size_t)getpagesize();
+	void *page = (void *)((uintptr_t)address - lead);
+	int advice = writable ? MADV_POPULATE_WRITE : MADV_POPULATE_READ;
+	int saved_errno = errno;
+	int error = 0;
+
+	if (length && madvise(page, lead + length, advice)) {
+		bool lacks_pages = errno == ENOMEM;
+		bool is_mapped = !msync(page, lead + length, MS_ASYNC);
+		/* Before Linux 5.14 there is no such advice, and being mapped has to do. */
+		bool knows_advice = !madvise(page, 0, advice);
+
+		if (!is_mapped || knows_advice)
+			error = is_mapped && lacks_pages ? -ENOMEM : -EFAULT;
+	}
+	errno = saved_errno;
+	return error;
+}

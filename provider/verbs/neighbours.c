@@ -1,0 +1,319 @@
+#include "provider/verbs/neighbours.h"
+
+#include <errno.h>
+#include <linux/sock_diag.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "transport/base/address.h"
+
+#define ASK_AGAIN_AFTER (100 * MILLISECOND)
+
+enum {
+	LEAST_LEASE = 64 << 10,
+	MAX_WINDOW = 2 << 20,
+};
+
+/* An address that an agent on this machine serves. */
+struct host {
+	struct list link;
+	struct in6_addr address;
+	struct agent_session session;
+	bool is_visited; /* else the session is the device's own */
+	struct neighbour *slots[MAX_SLOTS];
+};
+
+struct neighbour {
+	struct host *host;
+	unsigned int slot;
+	struct board_slot *board;
+	int socket; /* or -1, until `retry_at` */
+	uint64_t retry_at;
+	/* What we have reserved is the sum of these: not yet used, and used but not yet sent. */
+	uint32_t credit, spent;
+	bool may_keep_credit;
+	struct list unsettled;
+};
+
+struct socket_memory {
+	uint32_t values[SK_MEMINFO_VARS];
+};
+
+static struct socket_memory socket_memory(int fd)
+{
+	struct socket_memory memory = { { 0 } };
+	socklen_t size = sizeof(memory);
+
+	/* Where the kernel will not say, nothing is paused. */
+	if (getsockopt(fd, SOL_SOCKET, SO_MEMINFO, &memory, &size))
+		memory.values[SK_MEMINFO_RCVBUF] = memory.values[SK_MEMINFO_SNDBUF] = INT32_MAX;
+	return memory;
+}
+
+static bool is_own_address(const struct settings *settings, const struct in6_addr *address)
+{
+	for (unsigned int i = 0; i < settings->address_count; i++)
+		if (address_equal(&settings->addresses[i], address))
+			return true;
+	return false;
+}
+
+static struct host *add_host(struct neighbours *neighbours, const struct in6_addr *address)
+{
+	struct host *host = calloc(1, sizeof(*host));
+
+	if (!host)
+		return NULL;
+	host->address = *address;
+	host->is_visited = !is_own_address(neighbours->settings, address);
+	host->session = *neighbours->home;
+	if (host->is_visited) {
+		if (agent_visit(address, neighbours->settings->port, &host->session)) {
+			free(host);
+			return NULL;
+		}
+		neighbours->watch(neighbours, host->session.fd);
+	}
+	list_append(&neighbours->hosts, &host->link);
+	return host;
+}
+
+static struct host *find_host(struct neighbours *neighbours, const struct in6_addr *address,
+			      bool ask_afresh)
+{
+	unsigned int place = address->s6_addr[15] % REMEMBERED_STRANGERS;
+	struct host *host;
+
+	list_for_each(node, &neighbours->hosts) {
+		host = container_of(node, struct host, link);
+		if (address_equal(&host->address, address))
+			return host;
+	}
+	if (!neighbours->home ||
+	    (!ask_afresh && neighbours->now < neighbours->strangers[place].until &&
+	     address_equal(&neighbours->strangers[place].address, address)))
+		return NULL;
+	host = add_host(neighbours, address);
+	if (!host) {
+		neighbours->strangers[place].address = *address;
+		neighbours->strangers[place].until = neighbours->now + ASK_AGAIN_AFTER;
+	}
+	return host;
+}
+
+static struct neighbour *neighbour_at(struct host *host, unsigned int slot)
+{
+	struct neighbour *neighbour = host->slots[slot];
+
+	if (neighbour)
+		return neighbour;
+	neighbour = malloc(sizeof(*neighbour));
+	if (!neighbour)
+		return NULL;
+	*neighbour = (struct neighbour){ host, slot, &host->session.board->slots[slot], -1 };
+	list_init(&neighbour->unsettled);
+	return host->slots[slot] = neighbour;
+}
+
+/* Returns the live process on this machine that the route leads to, or NULL. */
+static struct neighbour *find_neighbour(struct neighbours *neighbours, const struct route *route)
+{
+	unsigned int slot = slot_of_qp(route->dest_qp);
+	struct neighbour *neighbour = neighbours->latest;
+
+	if (!neighbour || neighbour->slot != slot ||
+	    !address_equal(&neighbour->host->address, &route->destination)) {
+		struct host *host =
+			slot < MAX_SLOTS ? find_host(neighbours, &route->destination, false) : NULL;
+
+		neighbours->latest = neighbour = host ? neighbour_at(host, slot) : NULL;
+	}
+	if (!neighbour || !atomic_load_explicit(&neighbour->board->pid, memory_order_relaxed))
+		return NULL;
+	if (neighbour->socket < 0 && neighbours->now >= neighbour->retry_at) {
+		neighbour->socket =
+			agent_borrow_socket(&neighbour->host->session, &route->destination, slot);
+		neighbour->retry_at = neighbours->now + SECOND;
+	}
+	return neighbour->socket < 0 ? NULL : neighbour;
+}
+
+static void publish_reservation(const struct neighbour *neighbour, uint32_t more,
+				memory_order order)
+{
+	atomic_store_explicit(&neighbour->board->reserved[neighbour->host->session.sender],
+			      neighbour->credit + neighbour->spent + more, order);
+}
+
+/*
+ * Reserves more than one packet needs, so that most sends make no system call here. A sender
+ * releases its reservation only after sending, so reading the reservations before the socket
+ * misses nothing.
+ */
+static void lease(struct neighbour *neighbour, uint32_t lease_size, enum traffic traffic)
+{
+	unsigned int senders = atomic_load(&neighbour->host->session.board->sender_limit);
+	struct socket_memory memory;
+	uint64_t reserved = 0;
+	uint64_t used, limit;
+
+	publish_reservation(neighbour, lease_size, memory_order_seq_cst);
+	for (unsigned int i = 0; i < senders; i++)
+		reserved += atomic_load(&neighbour->board->reserved[i]);
+	memory = socket_memory(neighbour->socket);
+	limit = (uint64_t)memory.values[SK_MEMINFO_RCVBUF] * (traffic == TRAFFIC_ACK ? 15 : 12) /
+		16;
+	used = memory.values[SK_MEMINFO_RMEM_ALLOC] + reserved - lease_size;
+	if (used < limit)
+		neighbour->credit += (uint32_t)min_u64(lease_size, limit - used);
+	/* What idle senders keep must never be enough to block the others. */
+	neighbour->may_keep_credit = reserved <= memory.values[SK_MEMINFO_RCVBUF] / 4 &&
+				     used + lease_size <= memory.values[SK_MEMINFO_RCVBUF] / 2;
+	publish_reservation(neighbour, 0, memory_order_release);
+}
+
+static bool admit_local(struct neighbours *neighbours, struct neighbour *neighbour, uint32_t cost,
+			enum traffic traffic)
+{
+	list_append_once(&neighbours->unsettled, &neighbour->unsettled);
+	/* Data must not live on the room that is kept for ACKs. */
+	if (neighbour->credit < cost)
+		lease(neighbour,
+		      traffic == TRAFFIC_ACK && !neighbour->may_keep_credit
+			      ? cost
+			      : LEAST_LEASE * (neighbour->may_keep_credit ? 4 : 1),
+		      traffic);
+	if (neighbour->credit < cost)
+		return false;
+	neighbour->credit -= cost;
+	neighbour->spent += cost;
+	return true;
+}
+
+static bool admit_remote(struct neighbours *neighbours, uint32_t cost)
+{
+	if (neighbours->send_credit < cost) {
+		uint64_t room = UINT32_MAX;
+
+		for (unsigned int i = 0;
+		     neighbours->home && i < neighbours->settings->address_count; i++) {
+			struct socket_memory memory = socket_memory(neighbours->grant->sockets[i]);
+			uint64_t size = memory.values[SK_MEMINFO_SNDBUF];
+			uint64_t used =
+				memory.values[SK_MEMINFO_WMEM_ALLOC] + neighbours->send_spent;
+
+			room = min_u64(room, size - min_u64(used, size));
+		}
+		neighbours->send_credit = (uint32_t)room;
+	}
+	if (neighbours->send_credit < cost)
+		return false;
+	neighbours->send_credit -= cost;
+	neighbours->send_spent += cost;
+	return true;
+}
+
+static bool admit(struct gate *gate, const struct route *route, uint32_t cost, enum traffic traffic)
+{
+	struct neighbours *neighbours = container_of(gate, struct neighbours, gate);
+	struct neighbour *neighbour = find_neighbour(neighbours, route);
+
+	return neighbour ? admit_local(neighbours, neighbour, cost, traffic)
+			 : admit_remote(neighbours, cost);
+}
+
+static void settle(struct gate *gate)
+{
+	struct neighbours *neighbours = container_of(gate, struct neighbours, gate);
+
+	neighbours->send_spent = 0;
+	while (!list_is_empty(&neighbours->unsettled)) {
+		struct neighbour *neighbour =
+			container_of(list_pop(&neighbours->unsettled), struct neighbour, unsettled);
+
+		neighbour->spent = 0;
+		if (!neighbour->may_keep_credit)
+			neighbour->credit = 0;
+		publish_reservation(neighbour, 0, memory_order_release);
+	}
+}
+
+static bool captures_to(struct gate *gate, const struct route *route, uint64_t identity)
+{
+	const struct neighbour *neighbour =
+		find_neighbour(container_of(gate, struct neighbours, gate), route);
+
+	return neighbour && atomic_load(&neighbour->board->capture) == identity;
+}
+
+static struct route_traits describe(struct gate *gate, const struct route *route)
+{
+	struct neighbours *neighbours = container_of(gate, struct neighbours, gate);
+	uint32_t buffer;
+
+	if (!neighbours->home || find_host(neighbours, &route->destination, true))
+		return (struct route_traits){ .lane = slot_of_qp(route->dest_qp) };
+	/* Our own buffer takes the READ responses, and is the best guess at the peer's. */
+	buffer = socket_memory(neighbours->grant->sockets[0]).values[SK_MEMINFO_RCVBUF];
+	return (struct route_traits){ .window = (uint32_t)min_u64(buffer / 2, MAX_WINDOW) };
+}
+
+static bool is_slow(struct gate *gate, const struct route *route, uint64_t since)
+{
+	const struct neighbour *neighbour =
+		find_neighbour(container_of(gate, struct neighbours, gate), route);
+
+	/* In this order, since a packet is first unread and then being answered. */
+	return neighbour && atomic_load(&neighbour->board->answered_until) < since &&
+	       (socket_memory(neighbour->socket).values[SK_MEMINFO_RMEM_ALLOC] ||
+		atomic_load(&neighbour->board->answering));
+}
+
+void neighbours_init(struct neighbours *neighbours, const struct settings *settings,
+		     const struct agent_session *home, const struct slot_grant *grant,
+		     void (*watch)(struct neighbours *neighbours, int fd))
+{
+	static const struct gate_ops ops = { admit, settle, captures_to, describe, is_slow };
+
+	*neighbours = (struct neighbours){ { &ops }, settings, home, grant, watch };
+	list_init(&neighbours->hosts);
+	list_init(&neighbours->unsettled);
+}
+
+static void remove_host(struct neighbours *neighbours, struct host *host)
+{
+	for (unsigned int slot = 0; slot < MAX_SLOTS; slot++) {
+		struct neighbour *neighbour = host->slots[slot];
+
+		if (!neighbour)
+			continue;
+		if (neighbour->socket >= 0)
+			close(neighbour->socket);
+		list_remove(&neighbour->unsettled);
+		free(neighbour);
+	}
+	if (host->is_visited)
+		agent_leave(&host->session);
+	neighbours->latest = NULL;
+	list_remove(&host->link);
+	free(host);
+}
+
+void neighbours_sweep(struct neighbours *neighbours)
+{
+	list_for_each_safe(node, &neighbours->hosts) {
+		struct host *host = container_of(node, struct host, link);
+
+		if (host->is_visited &&
+		    poll(&(struct pollfd){ host->session.fd, POLLIN }, 1, 0) > 0)
+			remove_host(neighbours, host);
+	}
+}
+
+void neighbours_close(struct neighbours *neighbours)
+{
+	list_for_each_safe(node, &neighbours->hosts)
+		remove_host(neighbours, container_of(node, struct host, link));
+	neighbours->home = NULL;
+}

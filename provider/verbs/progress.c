@@ -1,0 +1,335 @@
+#include "provider/verbs/progress.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/epoll.h>
+#include <sys/syscall.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "provider/protocol/clock.h"
+#include "provider/verbs/device.h"
+
+#define STANDBY_TICK MILLISECOND
+#define FIRST_PAUSE (50 * MICROSECOND)
+/* Within a stream, looking again is cheaper for both sides than being woken. */
+#define LINGER (50 * MICROSECOND)
+
+enum {
+	POLLS_BEFORE_STANDBY = 16,
+	EMPTY_POLLS_BEFORE_YIELD = 32,
+	MAX_PAUSE_DOUBLINGS = 8,
+	/* More than a socket can hold. */
+	SOCKET_BYTES = 8 << 20,
+	DATAGRAM_OVERHEAD = 512,
+};
+
+enum source {
+	SOURCE_TIMER,
+	SOURCE_SOCKET,
+	SOURCE_AGENT,
+	SOURCE_OTHER_AGENT,
+};
+
+/* The epoll calls are made directly, since librspreload takes them for its own. */
+static int watch(const struct progress *progress, int operation, int fd, uint32_t events,
+		 enum source source)
+{
+	struct epoll_event event = { events, { .u32 = source } };
+
+	return syscall(SYS_epoll_ctl, progress->epoll_fd, operation, fd, &event) ? -errno : 0;
+}
+
+void progress_watch_agent(struct device *device, int fd)
+{
+	watch(&device->progress, EPOLL_CTL_ADD, fd, EPOLLRDHUP | EPOLLONESHOT,
+	      fd == device->session.fd ? SOURCE_AGENT : SOURCE_OTHER_AGENT);
+}
+
+int progress_watch_socket(struct device *device, int fd)
+{
+	struct progress *progress = &device->progress;
+
+	return watch(progress, EPOLL_CTL_ADD, fd, progress->stands_by ? 0 : EPOLLIN, SOURCE_SOCKET);
+}
+
+static void set_standby(struct device *device, bool stands_by)
+{
+	device->progress.stands_by = stands_by;
+	for (unsigned int i = 0; i < device->settings.address_count; i++)
+		watch(&device->progress, EPOLL_CTL_MOD, device->grant.sockets[i],
+		      stands_by ? 0 : EPOLLIN, SOURCE_SOCKET);
+}
+
+static void wake_by(struct progress *progress, uint64_t due)
+{
+	struct itimerspec timer = { .it_value = { (time_t)(due / SECOND), (long)(due % SECOND) } };
+
+	if (due >= progress->timer_due)
+		return;
+	progress->timer_due = due;
+	timerfd_settime(progress->timer_fd, TFD_TIMER_ABSTIME, &timer, NULL);
+}
+
+/* Makes sure that the thread wakes for what is left to do. */
+static void plan(struct device *device, uint64_t now)
+{
+	struct progress *progress = &device->progress;
+	uint64_t due = engine_deadline(&device->engine);
+
+	if (progress->stands_by)
+		return;
+	if (progress->backlog == BACKLOG_READY)
+		due = now;
+	else if (progress->backlog == BACKLOG_PAUSED)
+		due = min_u64(due, now + (FIRST_PAUSE
+					  << min_u64(progress->pauses / 16, MAX_PAUSE_DOUBLINGS)));
+	wake_by(progress, due);
+}
+
+static uint64_t read_clock(struct device *device)
+{
+	return device->neighbours.now = clock_now();
+}
+
+static void transmit(struct device *device, uint64_t now)
+{
+	struct progress *progress = &device->progress;
+	uint64_t sent = device->engine.packets_sent;
+
+	progress->backlog = engine_transmit(&device->engine, now);
+	udp_flush(device->link);
+	progress->pauses = device->engine.packets_sent == sent ? progress->pauses + 1 : 0;
+}
+
+static void deliver(void *context, const struct datagram *datagram)
+{
+	struct device *device = context;
+	const struct opcode_info *opcode = &opcode_table[datagram->bytes[0]];
+
+	if (!(opcode->flags & IS_RESPONSE))
+		device->progress.last_request_was_write =
+			opcode->operation == OPERATION_WRITE && !(opcode->flags & HAS_IMMEDIATE);
+	engine_receive(&device->engine, datagram, device->neighbours.now);
+}
+
+/* Tells the peers on this machine how far we have got, so that they know slow from deaf. */
+static void publish(struct device *device, const struct udp_intake *intake, uint64_t began)
+{
+	struct progress *progress = &device->progress;
+	uint64_t read_until = progress->mark;
+
+	progress->bytes_since_mark += intake->bytes + DATAGRAM_OVERHEAD * intake->packets;
+	if (engine_owes_answers(&device->engine))
+		return;
+	if (intake->drained || progress->bytes_since_mark > SOCKET_BYTES) {
+		atomic_store_explicit(&device->slot->answered_until,
+				      intake->drained ? began : read_until, memory_order_release);
+		progress->mark = began;
+		progress->bytes_since_mark = 0;
+	}
+	atomic_store_explicit(&device->slot->answering, false, memory_order_release);
+}
+
+static struct udp_intake exchange(struct device *device, uint64_t now)
+{
+	struct udp_intake intake;
+
+	atomic_store_explicit(&device->slot->answering, true, memory_order_release);
+	intake = udp_receive(device->link, deliver, device);
+	transmit(device, now);
+	publish(device, &intake, now);
+	return intake;
+}
+
+static void drain(struct device *device)
+{
+	struct udp_intake intake = { 0 };
+
+	for (size_t bytes = 0; !intake.drained && bytes < SOCKET_BYTES;
+	     bytes += intake.bytes + DATAGRAM_OVERHEAD * intake.packets)
+		intake = exchange(device, read_clock(device));
+}
+
+/* One round of all that is due. Returns the number of packets that came. */
+static unsigned int step(struct device *device, uint64_t now)
+{
+	if (engine_deadline(&device->engine) <= now) {
+		/* The answer that a timer waits for may be in our own socket. */
+		drain(device);
+		engine_expire(&device->engine, now);
+		now = read_clock(device);
+	}
+	return exchange(device, now).packets;
+}
+
+void progress_transmit(struct device *device)
+{
+	uint64_t now = read_clock(device);
+
+	transmit(device, now);
+	plan(device, now);
+}
+
+void progress_drain(struct device *device)
+{
+	drain(device);
+	plan(device, device->neighbours.now);
+}
+
+bool progress_poll(struct device *device)
+{
+	struct progress *progress = &device->progress;
+	uint64_t now = read_clock(device);
+	bool was_idle = !step(device, now) && progress->pauses;
+
+	atomic_store_explicit(&progress->polls, progress->polls + 1, memory_order_relaxed);
+	if (!progress->stands_by && ++progress->streak >= POLLS_BEFORE_STANDBY) {
+		set_standby(device, true);
+		wake_by(progress, now + STANDBY_TICK);
+	}
+	plan(device, now);
+	progress->empty_polls = was_idle ? progress->empty_polls + 1 : 0;
+	return progress->empty_polls >= EMPTY_POLLS_BEFORE_YIELD;
+}
+
+void progress_hand_back(struct device *device)
+{
+	struct progress *progress = &device->progress;
+	uint64_t now;
+
+	progress->streak = 0;
+	if (!progress->stands_by)
+		return;
+	now = read_clock(device);
+	set_standby(device, false);
+	/* The thread takes no lock on standby, so it has not noted that the timer ran out. */
+	if (progress->timer_due <= now)
+		progress->timer_due = NEVER;
+	plan(device, now);
+}
+
+/* Works until there is no more to do, or the program has taken over. */
+static void serve(struct device *device)
+{
+	struct progress *progress = &device->progress;
+	uint64_t now = read_clock(device);
+	uint64_t linger_until = 0;
+
+	while (!progress->is_stopping && !progress->stands_by) {
+		if (step(device, now) > 1)
+			linger_until = now + LINGER;
+		if (progress->backlog != BACKLOG_READY && now >= linger_until)
+			break;
+		device_unlock(device);
+		device_lock_politely(device);
+		now = read_clock(device);
+	}
+	if (progress->timer_due <= now)
+		progress->timer_due = NEVER;
+	plan(device, now);
+}
+
+/* Returns a bit for each source that is ready. */
+static unsigned int await(const struct progress *progress)
+{
+	struct epoll_event events[8];
+	long count = syscall(SYS_epoll_pwait, progress->epoll_fd, events, ARRAY_SIZE(events),
+			     progress->stands_by ? (int)(STANDBY_TICK / MILLISECOND) : -1, NULL, 0);
+	unsigned int sources = 0;
+
+	/* The program has closed our descriptors, so the device is lost. */
+	if (count < 0 && errno != EINTR)
+		return BIT(SOURCE_AGENT);
+	for (long i = 0; i < count; i++)
+		sources |= BIT(events[i].data.u32);
+	return sources;
+}
+
+static void *run(void *argument)
+{
+	struct device *device = argument;
+	struct progress *progress = &device->progress;
+	unsigned int polls_seen = 0;
+	bool goes_on = true;
+
+	while (goes_on) {
+		unsigned int sources = await(progress);
+		unsigned int polls = progress->polls;
+		bool program_polls = polls != polls_seen;
+
+		polls_seen = polls;
+		if (progress->stands_by && program_polls && sources < BIT(SOURCE_AGENT))
+			continue;
+		device_lock(device);
+		if (sources & BIT(SOURCE_OTHER_AGENT))
+			neighbours_sweep(&device->neighbours);
+		if (sources & BIT(SOURCE_AGENT))
+			device_fail(device);
+		if (!program_polls)
+			progress_hand_back(device);
+		serve(device);
+		goes_on = !progress->is_stopping && device->state == DEVICE_WORKING;
+		device_unlock(device);
+	}
+	return NULL;
+}
+
+/* The thread takes none of the program's signals, but must take its own faults. */
+static int start_thread(struct device *device)
+{
+	sigset_t blocked, before;
+	int error;
+
+	sigfillset(&blocked);
+	sigdelset(&blocked, SIGSEGV);
+	sigdelset(&blocked, SIGBUS);
+	pthread_sigmask(SIG_SETMASK, &blocked, &before);
+	error = pthread_create(&device->progress.thread, NULL, run, device);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	if (!error)
+		pthread_setname_np(device->progress.thread, "uroce");
+	return -error;
+}
+
+int progress_start(struct device *device)
+{
+	struct progress *progress = &device->progress;
+	int error;
+
+	progress->timer_due = NEVER;
+	progress->epoll_fd = (int)syscall(SYS_epoll_create1, EPOLL_CLOEXEC);
+	progress->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+	if (progress->epoll_fd < 0 || progress->timer_fd < 0)
+		return -errno;
+	error = watch(progress, EPOLL_CTL_ADD, progress->timer_fd, EPOLLIN | EPOLLET, SOURCE_TIMER);
+	for (unsigned int i = 0; !error && i < device->settings.address_count; i++)
+		error = progress_watch_socket(device, device->grant.sockets[i]);
+	progress_watch_agent(device, device->session.fd);
+	return error ? error : start_thread(device);
+}
+
+void progress_stop(struct device *device)
+{
+	struct progress *progress = &device->progress;
+
+	device_lock(device);
+	progress->is_stopping = true;
+	progress_hand_back(device);
+	progress->timer_due = NEVER;
+	wake_by(progress, read_clock(device));
+	device_unlock(device);
+	pthread_join(progress->thread, NULL);
+}
+
+void progress_close(struct device *device)
+{
+	struct progress *progress = &device->progress;
+
+	if (progress->epoll_fd >= 0)
+		close(progress->epoll_fd);
+	if (progress->timer_fd >= 0)
+		close(progress->timer_fd);
+	progress->epoll_fd = progress->timer_fd = -1;
+}

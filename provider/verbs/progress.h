@@ -1,0 +1,57 @@
+/*
+ * Drives the engine. A NIC works while the program does not, so a thread waits for packets and
+ * timers. While the program polls, its own calls do the work and the thread stands by.
+ */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "transport/engine/engine.h"
+
+struct device;
+
+struct progress {
+	pthread_t thread;
+	int epoll_fd, timer_fd; /* -1 once closed */
+	uint64_t timer_due;
+	bool is_stopping;
+	atomic_bool stands_by;
+	atomic_uint polls;   /* by the program, ever */
+	unsigned int streak; /* polls since the program last showed that it might stop */
+	unsigned int empty_polls;
+	enum engine_backlog backlog;
+	unsigned int pauses; /* in a row, with nothing else to do */
+	bool last_request_was_write;
+	/* For a socket that is never seen empty: a time, and what has been read since. */
+	uint64_t mark;
+	size_t bytes_since_mark;
+};
+
+/* Returns 0 or a negative errno. */
+int progress_start(struct device *device);
+
+/* Without the lock. Waits for the thread to end. */
+void progress_stop(struct device *device);
+
+/* The rest need the device's lock. */
+
+void progress_close(struct device *device);
+
+/* Has the thread wake when an agent's connection ends. */
+void progress_watch_agent(struct device *device, int fd);
+
+/* Has the thread wait for packets on a socket of the link. */
+int progress_watch_socket(struct device *device, int fd);
+
+/* Sends what a call has made ready. */
+void progress_transmit(struct device *device);
+
+/* For a poll that found its CQ empty. Returns true if the caller had best yield the CPU. */
+bool progress_poll(struct device *device);
+
+/* Takes in all that has arrived. */
+void progress_drain(struct device *device);
+
+/* The program may stop polling now. */
+void progress_hand_back(struct device *device);

@@ -1,0 +1,24 @@
+/* The verbs of queue pairs. */
+#pragma once
+
+#include "provider/verbs/context.h"
+#include "transport/engine/qp.h"
+
+struct verbs_qp {
+	struct abi_qp abi;
+	struct object object;
+	struct qp *qp;
+};
+
+static inline struct qp *qp_of(struct ibv_qp *verbs)
+{
+	return container_of(verbs, struct verbs_qp, abi.verbs)->qp;
+}
+
+struct ibv_qp *verb_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *attr);
+int verb_destroy_qp(struct ibv_qp *verbs);
+int verb_modify_qp(struct ibv_qp *verbs, struct ibv_qp_attr *attr, int mask);
+int verb_query_qp(struct ibv_qp *verbs, struct ibv_qp_attr *attr, int mask,
+		  struct ibv_qp_init_attr *init_attr);
+int verb_post_send(struct ibv_qp *verbs, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr);
+int verb_post_recv(struct ibv_qp *verbs, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr);

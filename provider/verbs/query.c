@@ -1,0 +1,97 @@
+#include "provider/verbs/query.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "provider/verbs/context.h"
+
+enum {
+	WIDTH_4X = 2,
+	SPEED_EDR = 32,
+	PHYSICAL_LINK_UP = 5,
+	/* Tells peers to allow for about a quarter of a second before an ACK, as a ConnectX does.
+	 */
+	ACK_DELAY_CODE = 16,
+};
+
+static struct ibv_device_attr basic_attr(const struct settings *settings)
+{
+	__be64 guid = htobe64(settings_node_guid(settings));
+
+	return (struct ibv_device_attr){
+		.fw_ver = UROCE_VERSION,
+		.node_guid = guid,
+		.sys_image_guid = guid,
+		.max_mr_size = MAX_MR_LENGTH,
+		.page_size_cap = -(uint64_t)getpagesize(),
+		.vendor_id = DEVICE_VENDOR_ID,
+		.vendor_part_id = DEVICE_PART_ID,
+		.max_qp = MAX_QP,
+		.max_qp_wr = MAX_QP_WR,
+		.device_cap_flags = IBV_DEVICE_BAD_PKEY_CNTR | IBV_DEVICE_BAD_QKEY_CNTR |
+				    IBV_DEVICE_CURR_QP_STATE_MOD | IBV_DEVICE_SYS_IMAGE_GUID |
+				    IBV_DEVICE_RC_RNR_NAK_GEN,
+		.max_sge = MAX_SGE,
+		.max_sge_rd = MAX_SGE,
+		.max_cq = MAX_CQ,
+		.max_cqe = MAX_CQE,
+		.max_mr = MAX_MR,
+		.max_pd = MAX_PD,
+		.max_qp_rd_atom = MAX_RD_ATOMIC,
+		.max_res_rd_atom = MAX_RD_ATOMIC * MAX_QP,
+		.max_qp_init_rd_atom = MAX_RD_ATOMIC,
+		.atomic_cap = IBV_ATOMIC_HCA,
+		.max_ah = MAX_AH,
+		.max_pkeys = 1,
+		.local_ca_ack_delay = ACK_DELAY_CODE,
+		.phys_port_cnt = 1,
+	};
+}
+
+int verb_query_device_ex(struct ibv_context *context, const struct ibv_query_device_ex_input *input,
+			 struct ibv_device_attr_ex *attr, size_t size)
+{
+	struct ibv_device_attr_ex all = { .orig_attr = basic_attr(&device_of(context)->settings),
+					  .phys_port_cnt_ex = 1 };
+
+	if ((input && input->comp_mask) || size < sizeof(all.orig_attr))
+		return verb_result(-EINVAL);
+	all.device_cap_flags_ex = all.orig_attr.device_cap_flags;
+	/* The caller's structure is of its own release, longer or shorter than ours. */
+	memset(attr, 0, size);
+	memcpy(attr, &all, min_u64(size, sizeof(all)));
+	return 0;
+}
+
+int verb_query_port(struct ibv_context *context, uint8_t port, struct ibv_port_attr *attr)
+{
+	struct device *device = device_of(context);
+	const uint64_t *troubles;
+	int error;
+
+	device_lock(device);
+	troubles = device_counters(device)->by_cause;
+	error = port == DEVICE_PORT
+			? device_check(device)
+			: engine_refuse_value(&device->engine, 0, "port_num", port, DEVICE_PORT);
+	/* The library has zeroed the structure, whose size we do not know. */
+	if (!error) {
+		attr->state = IBV_PORT_ACTIVE;
+		attr->max_mtu = IBV_MTU_4096;
+		attr->active_mtu = mtu_code(device->settings.mtu);
+		attr->gid_tbl_len = (int)settings_gid_table_length(&device->settings);
+		attr->port_cap_flags = IBV_PORT_CM_SUP | IBV_PORT_IP_BASED_GIDS;
+		attr->max_msg_sz = MAX_MESSAGE_LENGTH;
+		attr->bad_pkey_cntr = (uint32_t)troubles[CAUSE_BAD_PKEY];
+		attr->qkey_viol_cntr = (uint32_t)troubles[CAUSE_BAD_QKEY];
+		attr->pkey_tbl_len = 1;
+		attr->max_vl_num = 1;
+		attr->active_width = WIDTH_4X;
+		attr->active_speed = SPEED_EDR;
+		attr->phys_state = PHYSICAL_LINK_UP;
+		attr->link_layer = IBV_LINK_LAYER_ETHERNET;
+		attr->flags = IBV_QPF_GRH_REQUIRED;
+	}
+	device_unlock(device);
+	return verb_result(error);
+}

@@ -1,0 +1,22 @@
+/* Appends packets, as Ethernet frames, to a pcap file that other processes append to as well. */
+#pragma once
+
+#include "transport/wire/frame.h"
+
+struct capture;
+
+/* The file must have its header, for nanoseconds in host order. Returns 0 or a negative errno. */
+int capture_open(const char *path, struct capture **opened);
+
+/* Drops what is not flushed. */
+void capture_close(struct capture *capture);
+
+/* The same for all who write to the file, and never 0. */
+uint64_t capture_identity(const struct capture *capture);
+
+/* `length` counts from the BTH, and here includes the ICRC. */
+void capture_add(struct capture *capture, const struct envelope *envelope, const uint8_t *bytes,
+		 size_t length);
+
+/* If the file takes no more, it says so once on stderr and stops. */
+void capture_flush(struct capture *capture);

@@ -1,0 +1,23 @@
+/* What the link's owner knows of the other end: this is where pausing comes from. */
+#pragma once
+
+#include "transport/wire/network.h"
+
+struct gate;
+
+struct gate_ops {
+	/* Reserves `cost` bytes of the destination's buffer, or returns false to pause. */
+	bool (*admit)(struct gate *gate, const struct route *route, uint32_t cost,
+		      enum traffic traffic);
+	/* All that was admitted has been sent. */
+	void (*settle)(struct gate *gate);
+	/* The destination writes what it receives to the capture with this identity. */
+	bool (*captures_to)(struct gate *gate, const struct route *route, uint64_t identity);
+	/* As in network_ops. */
+	struct route_traits (*describe)(struct gate *gate, const struct route *route);
+	bool (*is_slow)(struct gate *gate, const struct route *route, uint64_t since);
+};
+
+struct gate {
+	const struct gate_ops *ops;
+};

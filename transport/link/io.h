@@ -1,0 +1,22 @@
+/* The two ways to move a batch of datagrams. Neither ever waits. */
+#pragma once
+
+#include <sys/socket.h>
+
+#define MAX_IO_BATCH 32
+
+/* Each call fills `results` with a length or a negative errno for every message. */
+struct io {
+	const char *name;
+	void (*send)(struct io *io, int fd, struct mmsghdr *messages, unsigned int count,
+		     int *results);
+	void (*receive)(struct io *io, int fd, struct mmsghdr *messages, unsigned int count,
+			int *results);
+	/* Closing a ring interrupts the threads that used it, so keep it until the process ends. */
+	void (*close)(struct io *io);
+};
+
+struct io *io_open_sockets(void);
+
+/* Returns 0 or a negative errno. One thread at a time may use it. */
+int io_open_uring(struct io **io);

@@ -1,0 +1,39 @@
+#include "transport/link/io.h"
+
+#include <errno.h>
+#include <stddef.h>
+
+static void sockets_send(struct io *io, int fd, struct mmsghdr *messages, unsigned int count,
+			 int *results)
+{
+	unsigned int done = 0;
+
+	while (done < count) {
+		int sent = sendmmsg(fd, messages + done, count - done, MSG_DONTWAIT);
+
+		if (sent <= 0)
+			results[done++] = -errno;
+		for (; sent > 0; sent--, done++)
+			results[done] = (int)messages[done].msg_len;
+	}
+}
+
+static void sockets_receive(struct io *io, int fd, struct mmsghdr *messages, unsigned int count,
+			    int *results)
+{
+	int received = recvmmsg(fd, messages, count, MSG_DONTWAIT, NULL);
+
+	for (int i = 0; i < (int)count; i++)
+		results[i] = i < received ? (int)messages[i].msg_len : -EAGAIN;
+}
+
+static void sockets_close(struct io *io)
+{
+}
+
+struct io *io_open_sockets(void)
+{
+	static struct io sockets = { "sockets", sockets_send, sockets_receive, sockets_close };
+
+	return &sockets;
+}

@@ -1,0 +1,90 @@
+/*
+ * The ring takes only MSG_DONTWAIT operations, which finish within the call that submits them. One
+ * left armed would give the program's thread stray EINTRs.
+ */
+#include "transport/link/io.h"
+
+#include <errno.h>
+#include <liburing.h>
+#include <stdlib.h>
+
+#include "transport/base/util.h"
+
+struct uring {
+	struct io io;
+	struct io_uring ring;
+	bool is_broken;
+};
+
+static bool run(struct uring *uring, int opcode, int fd, struct mmsghdr *messages,
+		unsigned int count, int *results)
+{
+	struct io_uring *ring = &uring->ring;
+	struct io_uring_cqe *cqe;
+	unsigned int head;
+
+	if (uring->is_broken)
+		return false;
+	for (unsigned int i = 0; i < count; i++) {
+		struct io_uring_sqe *sqe = io_uring_get_sqe(ring);
+
+		io_uring_prep_rw(opcode, sqe, fd, &messages[i].msg_hdr, 1, 0);
+		sqe->msg_flags = MSG_DONTWAIT;
+		sqe->user_data = i;
+	}
+	while (io_uring_cq_ready(ring) < count) {
+		int result = io_uring_submit_and_wait(ring, count);
+
+		/* The program may have shut io_uring out with seccomp since we opened it. */
+		if (result < 0 && result != -EINTR) {
+			uring->is_broken = true;
+			return false;
+		}
+	}
+	io_uring_for_each_cqe(ring, head, cqe)
+		results[cqe->user_data] = cqe->res;
+	io_uring_cq_advance(ring, count);
+	return true;
+}
+
+static void uring_send(struct io *io, int fd, struct mmsghdr *messages, unsigned int count,
+		       int *results)
+{
+	if (!run(container_of(io, struct uring, io), IORING_OP_SENDMSG, fd, messages, count,
+		 results))
+		io_open_sockets()->send(io, fd, messages, count, results);
+}
+
+static void uring_receive(struct io *io, int fd, struct mmsghdr *messages, unsigned int count,
+			  int *results)
+{
+	if (!run(container_of(io, struct uring, io), IORING_OP_RECVMSG, fd, messages, count,
+		 results))
+		io_open_sockets()->receive(io, fd, messages, count, results);
+}
+
+static void uring_close(struct io *io)
+{
+	struct uring *uring = container_of(io, struct uring, io);
+
+	io_uring_queue_exit(&uring->ring);
+	free(uring);
+}
+
+int io_open_uring(struct io **io)
+{
+	struct uring *uring = calloc(1, sizeof(*uring));
+	int error;
+
+	if (!uring)
+		return -ENOMEM;
+	/* Kernels without this flag, before 5.18, also lack parts of UDP through io_uring. */
+	error = io_uring_queue_init(MAX_IO_BATCH, &uring->ring, IORING_SETUP_SUBMIT_ALL);
+	if (error) {
+		free(uring);
+		return error;
+	}
+	uring->io = (struct io){ "uring", uring_send, uring_receive, uring_close };
+	*io = &uring->io;
+	return 0;
+}

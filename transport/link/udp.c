@@ -1,0 +1,74 @@
+#include "transport/link/udp_state.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+static struct route_traits udp_describe(struct network *network, const struct route *route)
+{
+	struct gate *gate = container_of(network, struct udp_link, network)->config.gate;
+
+	return gate ? gate->ops->describe(gate, route) : (struct route_traits){ 0 };
+}
+
+static bool udp_is_slow(struct network *network, const struct route *route, uint64_t since)
+{
+	struct gate *gate = container_of(network, struct udp_link, network)->config.gate;
+
+	return gate && gate->ops->is_slow(gate, route, since);
+}
+
+struct udp_link *udp_create(const struct udp_config *config)
+{
+	static const struct network_ops ops = { udp_claim, udp_commit, udp_describe, udp_is_slow };
+	/* Mapped, since most of its pages are never touched. */
+	struct udp_link *link = mmap(NULL, sizeof(*link), PROT_READ | PROT_WRITE,
+				     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (link == MAP_FAILED)
+		return NULL;
+	link->network.ops = &ops;
+	link->config = *config;
+	udp_init_inbox(&link->inbox);
+	return link;
+}
+
+void udp_destroy(struct udp_link *link)
+{
+	free(link->sockets);
+	munmap(link, sizeof(*link));
+}
+
+int udp_attach(struct udp_link *link, const struct in6_addr *address, int fd)
+{
+	struct udp_socket *sockets =
+		realloc(link->sockets, (link->socket_count + 1) * sizeof(*sockets));
+
+	if (!sockets)
+		return -ENOMEM;
+	sockets[link->socket_count++] = (struct udp_socket){ *address, fd, 1 };
+	link->sockets = sockets;
+	return 0;
+}
+
+void udp_detach(struct udp_link *link, int fd)
+{
+	for (unsigned int i = 0; i < link->socket_count; i++)
+		if (link->sockets[i].fd == fd)
+			link->sockets[i] = link->sockets[--link->socket_count];
+}
+
+struct network *udp_network(struct udp_link *link)
+{
+	return &link->network;
+}
+
+void udp_report_drop(const struct udp_link *link, const uint8_t *bytes, size_t length,
+		     struct fault fault)
+{
+	struct packet packet;
+	bool has_bth = packet_decode(&packet, bytes, length) != -ENODATA;
+
+	OBSERVE(link->config.observer, EVENT_DROPPED, .fault = fault,
+		.packet = has_bth ? &packet : NULL);
+}

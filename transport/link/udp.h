@@ -1,0 +1,47 @@
+/* The real link: RoCEv2 over UDP sockets, in GSO and GRO runs, with the ICRC made and checked. */
+#pragma once
+
+#include "transport/link/capture.h"
+#include "transport/link/gate.h"
+#include "transport/link/io.h"
+#include "transport/observe/event.h"
+
+struct udp_config {
+	uint16_t port;
+	unsigned int ifindex;
+	uint32_t mtu; /* of the payload */
+	/* A run is steered by its first packet, so its QP numbers must agree from this bit up. */
+	unsigned int steering_shift;
+	struct io *io;
+	struct observer *observer;
+	struct gate *gate;	 /* or NULL, to never pause */
+	struct capture *capture; /* or NULL */
+};
+
+struct udp_intake {
+	unsigned int packets;
+	size_t bytes;
+	bool drained; /* every socket was seen empty */
+};
+
+typedef void udp_deliver(void *context, const struct datagram *datagram);
+
+struct udp_link;
+
+/* Returns NULL without memory. */
+struct udp_link *udp_create(const struct udp_config *config);
+void udp_destroy(struct udp_link *link);
+
+/* The socket is bound to `address`, and stays the caller's. Returns 0 or -ENOMEM. */
+int udp_attach(struct udp_link *link, const struct in6_addr *address, int fd);
+
+/* Flush first. Afterwards, packets from that address are dropped. */
+void udp_detach(struct udp_link *link, int fd);
+
+struct network *udp_network(struct udp_link *link);
+
+/* Sends what has been committed. */
+void udp_flush(struct udp_link *link);
+
+/* Delivers one batch from each socket. `deliver` may send. */
+struct udp_intake udp_receive(struct udp_link *link, udp_deliver *deliver, void *context);

@@ -1,0 +1,229 @@
+#include "transport/link/udp_state.h"
+
+#include <errno.h>
+#include <netinet/udp.h>
+
+#include "transport/wire/icrc.h"
+
+enum {
+	MAX_SEGMENTS = 64
+}; /* the kernel's limit for one GSO send */
+
+uint8_t *udp_claim(struct network *network, const struct route *route, size_t length,
+		   enum traffic traffic)
+{
+	struct udp_link *link = container_of(network, struct udp_link, network);
+	struct outbox *outbox = &link->outbox;
+	struct gate *gate = link->config.gate;
+
+	length += ICRC_LENGTH;
+	if (outbox->used + length > OUTBOX_SIZE || outbox->run_count == MAX_IO_BATCH)
+		udp_flush(link);
+	if (gate && !gate->ops->admit(gate, route, packet_cost(length), traffic))
+		return NULL;
+	outbox->claim.route = route;
+	outbox->claim.length = (uint32_t)length;
+	return outbox->bytes + outbox->used;
+}
+
+static bool extends(const struct udp_link *link, const struct run *run, const struct route *route,
+		    uint32_t length)
+{
+	return length <= run->segment_length &&
+	       run->length == run->segments * run->segment_length && run->segments < MAX_SEGMENTS &&
+	       run->length + length <= MAX_DATAGRAM_LENGTH && !link->outbox.lacks_gso &&
+	       !((run->route.dest_qp ^ route->dest_qp) >> link->config.steering_shift) &&
+	       run->route.traffic_class == route->traffic_class &&
+	       address_equal(&run->route.destination, &route->destination) &&
+	       address_equal(&run->route.source, &route->source);
+}
+
+static int socket_for(const struct udp_link *link, const struct route *route)
+{
+	if (address_is_ipv4(&route->source) != address_is_ipv4(&route->destination) ||
+	    IN6_IS_ADDR_UNSPECIFIED(&route->destination))
+		return -1;
+	for (unsigned int i = 0; i < link->socket_count; i++)
+		if (address_equal(&link->sockets[i].address, &route->source))
+			return link->sockets[i].fd;
+	return -1;
+}
+
+/* Returns NULL if no socket of ours can reach the destination. */
+static struct run *run_for(struct udp_link *link, const struct route *route, uint32_t length)
+{
+	struct outbox *outbox = &link->outbox;
+	struct run *run = outbox->runs + outbox->run_count;
+
+	if (outbox->run_count && extends(link, run - 1, route, length))
+		return run - 1;
+	*run = (struct run){ *route, socket_for(link, route), outbox->used, 0, length };
+	if (run->fd < 0)
+		return NULL;
+	outbox->run_count++;
+	return run;
+}
+
+/* An unconnected socket that sets DF numbers a send's segments from 0, which the ICRC covers. */
+static struct envelope envelope_of(const struct udp_link *link, const struct route *route,
+				   uint32_t segment)
+{
+	return (struct envelope){ .source = route->source,
+				  .destination = route->destination,
+				  .source_port = link->config.port,
+				  .destination_port = link->config.port,
+				  .ip_id = (uint16_t)segment,
+				  .traffic_class = route->traffic_class,
+				  .hop_limit = DEFAULT_HOP_LIMIT };
+}
+
+/* A packet between two writers of one file is recorded once, by its receiver. */
+static bool is_ours_to_record(const struct udp_link *link, const struct route *route)
+{
+	struct gate *gate = link->config.gate;
+
+	return link->config.capture &&
+	       !(gate &&
+		 gate->ops->captures_to(gate, route, capture_identity(link->config.capture)));
+}
+
+void udp_commit(struct network *network)
+{
+	struct udp_link *link = container_of(network, struct udp_link, network);
+	struct outbox *outbox = &link->outbox;
+	const struct route *route = outbox->claim.route;
+	uint32_t length = outbox->claim.length;
+	uint8_t *packet = outbox->bytes + outbox->used;
+	struct envelope envelope;
+	struct run *run;
+
+	if (length > link->config.mtu + MAX_HEADERS_LENGTH + ICRC_LENGTH) {
+		udp_report_drop(link, packet, length - ICRC_LENGTH,
+				FAULT(TOO_BIG_FOR_PATH, length, link->config.mtu));
+		return;
+	}
+	run = run_for(link, route, length);
+	if (!run) {
+		udp_report_drop(link, packet, length - ICRC_LENGTH,
+				FAULT(UNREACHABLE, EAFNOSUPPORT, 0));
+		return;
+	}
+	envelope = envelope_of(link, route, run->segments++);
+	icrc_seal(&envelope, packet, length - ICRC_LENGTH);
+	run->length += length;
+	outbox->used += length;
+	if (is_ours_to_record(link, route))
+		capture_add(link->config.capture, &envelope, packet, length);
+}
+
+static void add_control(struct msghdr *header, int level, int type, const void *value, size_t size)
+{
+	struct cmsghdr *control =
+		(struct cmsghdr *)((uint8_t *)header->msg_control + header->msg_controllen);
+
+	memset(control, 0, CMSG_SPACE(size));
+	control->cmsg_len = CMSG_LEN(size);
+	control->cmsg_level = level;
+	control->cmsg_type = type;
+	memcpy(CMSG_DATA(control), value, size);
+	header->msg_controllen += CMSG_SPACE(size);
+}
+
+static void describe_run(struct udp_link *link, const struct run *run, struct mmsghdr *message,
+			 struct message_parts *parts)
+{
+	bool ipv4 = address_is_ipv4(&run->route.destination);
+	uint16_t segment_length = (uint16_t)run->segment_length;
+	int traffic_class = run->route.traffic_class;
+
+	parts->data = (struct iovec){ link->outbox.bytes + run->start, run->length };
+	*message = (struct mmsghdr){ .msg_hdr = {
+					     .msg_name = &parts->name,
+					     .msg_namelen = address_to_socket(
+						     &run->route.destination, link->config.port,
+						     link->config.ifindex, &parts->name),
+					     .msg_iov = &parts->data,
+					     .msg_iovlen = 1,
+					     .msg_control = parts->control,
+				     } };
+	if (run->segments > 1)
+		add_control(&message->msg_hdr, SOL_UDP, UDP_SEGMENT, &segment_length,
+			    sizeof(segment_length));
+	if (traffic_class)
+		add_control(&message->msg_hdr, ipv4 ? SOL_IP : SOL_IPV6,
+			    ipv4 ? IP_TOS : IPV6_TCLASS, &traffic_class, sizeof(traffic_class));
+}
+
+static enum cause cause_of_error(int error)
+{
+	if (error == EMSGSIZE)
+		return CAUSE_TOO_BIG_FOR_PATH;
+	return error == EAGAIN || error == ENOBUFS ? CAUSE_SOCKET_FULL : CAUSE_UNREACHABLE;
+}
+
+static void report_failure(const struct udp_link *link, const struct run *run, int error)
+{
+	udp_report_drop(link, link->outbox.bytes + run->start, run->length - ICRC_LENGTH,
+			(struct fault){ .cause = cause_of_error(error), .seen = (uint64_t)error });
+}
+
+/* For a run that the kernel would not segment. Each packet then has IP ID 0. */
+static void send_singly(struct udp_link *link, const struct run *run)
+{
+	struct envelope envelope = envelope_of(link, &run->route, 0);
+	struct run one = *run;
+
+	one.segments = 1;
+	for (; one.start < run->start + run->length; one.start += one.length) {
+		struct message_parts parts;
+		struct mmsghdr message;
+		int result;
+
+		one.length = (uint32_t)min_u64(run->segment_length,
+					       run->start + run->length - one.start);
+		icrc_seal(&envelope, link->outbox.bytes + one.start, one.length - ICRC_LENGTH);
+		describe_run(link, &one, &message, &parts);
+		link->config.io->send(link->config.io, one.fd, &message, 1, &result);
+		if (result < 0)
+			report_failure(link, &one, -result);
+	}
+}
+
+/* Sends the leading runs that share a socket, and returns how many that is. */
+static unsigned int send_runs(struct udp_link *link, const struct run *runs, unsigned int most)
+{
+	struct message_parts parts[MAX_IO_BATCH];
+	struct mmsghdr messages[MAX_IO_BATCH];
+	int results[MAX_IO_BATCH];
+	unsigned int count = 0;
+
+	for (; count < most && runs[count].fd == runs[0].fd; count++)
+		describe_run(link, &runs[count], &messages[count], &parts[count]);
+	link->config.io->send(link->config.io, runs[0].fd, messages, count, results);
+	for (unsigned int i = 0; i < count; i++) {
+		if (results[i] >= 0)
+			continue;
+		/* Before Linux 6.11, GSO needs an interface with checksum offload. */
+		if (results[i] == -EIO)
+			link->outbox.lacks_gso = true;
+		if (runs[i].segments > 1)
+			send_singly(link, &runs[i]);
+		else
+			report_failure(link, &runs[i], -results[i]);
+	}
+	return count;
+}
+
+void udp_flush(struct udp_link *link)
+{
+	struct outbox *outbox = &link->outbox;
+
+	/* First, so that no answer gets into the file before what it answers. */
+	if (link->config.capture)
+		capture_flush(link->config.capture);
+	for (unsigned int sent = 0; sent < outbox->run_count;)
+		sent += send_runs(link, outbox->runs + sent, outbox->run_count - sent);
+	outbox->run_count = outbox->used = 0;
+	if (link->config.gate)
+		link->config.gate->ops->settle(link->config.gate);
+}

@@ -1,0 +1,73 @@
+/* Shared by the UDP link's own files. */
+#pragma once
+
+#include <sys/uio.h>
+
+#include "transport/link/udp.h"
+
+enum {
+	MAX_DATAGRAM_LENGTH = 65535 - IPV6_LENGTH - UDP_LENGTH,
+	/* Small enough to stay in the cache between the engine's copy and the kernel's. */
+	OUTBOX_SIZE = 256 << 10,
+	/* Not a power of two, or every buffer would begin in the same cache set. */
+	INBOX_STRIDE = 65536 + 320,
+	CONTROL_SIZE = 3 * CMSG_SPACE(sizeof(int)),
+};
+
+struct udp_socket {
+	struct in6_addr address;
+	int fd;
+	unsigned int batch; /* how many datagrams the next receive asks for */
+	uint16_t last_ip_id;
+};
+
+/* What an mmsghdr points at. */
+struct message_parts {
+	union socket_address name;
+	struct iovec data;
+	_Alignas(struct cmsghdr) uint8_t control[CONTROL_SIZE];
+};
+
+/* Packets that leave in one send: all of one length, but for a shorter last one. */
+struct run {
+	struct route route;
+	int fd;
+	uint32_t start, length; /* in the outbox */
+	uint32_t segment_length, segments;
+};
+
+struct outbox {
+	struct run runs[MAX_IO_BATCH];
+	unsigned int run_count;
+	uint32_t used;
+	bool lacks_gso;
+	struct {
+		const struct route *route;
+		uint32_t length; /* with the ICRC */
+	} claim;
+	uint8_t bytes[OUTBOX_SIZE];
+};
+
+struct inbox {
+	struct mmsghdr messages[MAX_IO_BATCH];
+	struct message_parts parts[MAX_IO_BATCH];
+	_Alignas(64) uint8_t bytes[MAX_IO_BATCH][INBOX_STRIDE];
+};
+
+struct udp_link {
+	struct network network;
+	struct udp_config config;
+	struct udp_socket *sockets;
+	unsigned int socket_count;
+	struct outbox outbox;
+	struct inbox inbox;
+};
+
+uint8_t *udp_claim(struct network *network, const struct route *route, size_t length,
+		   enum traffic traffic);
+void udp_commit(struct network *network);
+void udp_init_inbox(struct inbox *inbox);
+
+/* `length` leaves the ICRC out. `qpn` is not known here, so the report has the packet's. */
+void udp_report_drop(const struct udp_link *link, const uint8_t *bytes, size_t length,
+		     struct fault fault);
