@@ -9,6 +9,7 @@ struct list {
 	struct list *next, *prev;
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `node` is a name to declare. */
 #define list_for_each(node, head) \
 	for (struct list *node = (head)->next; (node) != (head); (node) = (node)->next)
 
@@ -16,6 +17,7 @@ struct list {
 #define list_for_each_safe(node, head) \
 	for (struct list *node = (head)->next, *node##_after = (node)->next; (node) != (head); \
 	     (node) = node##_after, node##_after = (node)->next)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static inline void list_init(struct list *node)
 {

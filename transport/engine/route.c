@@ -16,8 +16,7 @@ int route_from_attr(struct engine *engine, uint32_t qpn, const struct ibv_ah_att
 	if (index >= MAX_GIDS || IN6_IS_ADDR_UNSPECIFIED(&engine->config.gids[index]))
 		return engine_refuse(engine, qpn, EINVAL, FAULT(EMPTY_GID, index, 0));
 
-	/* Linux replaces hop_limit with the route's. We claim no ECN, as we would not react to it.
-	 */
+	/* We claim no ECN, as we would not react to it. */
 	*route = (struct route){ .source = engine->config.gids[index],
 				 .traffic_class = attr->grh.traffic_class & ~ECN_BITS };
 	memcpy(&route->destination, attr->grh.dgid.raw, sizeof(route->destination));
@@ -33,6 +32,8 @@ int ah_init(struct ah *ah, struct pd *pd, const struct ibv_ah_attr *attr)
 		return error;
 	if (engine->ah_count == MAX_AH)
 		return engine_refuse(engine, 0, ENOMEM, FAULT(LIMIT_REACHED, MAX_AH, MAX_AH));
+	/* Only datagrams keep it: for a connection, Linux puts in the route's. */
+	ah->route.hop_limit = attr->grh.hop_limit;
 	engine->ah_count++;
 	ah->pd = pd;
 	pd->users++;

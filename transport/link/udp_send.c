@@ -34,6 +34,7 @@ static bool extends(const struct udp_link *link, const struct run *run, const st
 	       run->length + length <= MAX_DATAGRAM_LENGTH && !link->outbox.lacks_gso &&
 	       !((run->route.dest_qp ^ route->dest_qp) >> link->config.steering_shift) &&
 	       run->route.traffic_class == route->traffic_class &&
+	       run->route.hop_limit == route->hop_limit &&
 	       address_equal(&run->route.destination, &route->destination) &&
 	       address_equal(&run->route.source, &route->source);
 }
@@ -74,7 +75,8 @@ static struct envelope envelope_of(const struct udp_link *link, const struct rou
 				  .destination_port = link->config.port,
 				  .ip_id = (uint16_t)segment,
 				  .traffic_class = route->traffic_class,
-				  .hop_limit = DEFAULT_HOP_LIMIT };
+				  .hop_limit =
+					  route->hop_limit ? route->hop_limit : DEFAULT_HOP_LIMIT };
 }
 
 /* A packet between two writers of one file is recorded once, by its receiver. */
@@ -135,6 +137,7 @@ static void describe_run(struct udp_link *link, const struct run *run, struct mm
 	bool ipv4 = address_is_ipv4(&run->route.destination);
 	uint16_t segment_length = (uint16_t)run->segment_length;
 	int traffic_class = run->route.traffic_class;
+	int hop_limit = run->route.hop_limit;
 
 	parts->data = (struct iovec){ link->outbox.bytes + run->start, run->length };
 	*message = (struct mmsghdr){ .msg_hdr = {
@@ -152,6 +155,9 @@ static void describe_run(struct udp_link *link, const struct run *run, struct mm
 	if (traffic_class)
 		add_control(&message->msg_hdr, ipv4 ? SOL_IP : SOL_IPV6,
 			    ipv4 ? IP_TOS : IPV6_TCLASS, &traffic_class, sizeof(traffic_class));
+	if (hop_limit)
+		add_control(&message->msg_hdr, ipv4 ? SOL_IP : SOL_IPV6,
+			    ipv4 ? IP_TTL : IPV6_HOPLIMIT, &hop_limit, sizeof(hop_limit));
 }
 
 static enum cause cause_of_error(int error)

@@ -7,6 +7,7 @@ struct route {
 	struct in6_addr source, destination;
 	uint32_t dest_qp;
 	uint8_t traffic_class;
+	uint8_t hop_limit; /* 0 for the host's default */
 };
 
 /* A packet that has arrived with a good ICRC. `length` leaves the ICRC out. */
