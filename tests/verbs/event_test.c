@@ -14,7 +14,10 @@ struct source {
 	struct ibv_comp_channel *channel;
 	int fd;
 	void *subject; /* of the event taken last */
+	/* Not locals: ASan trips over those of a frame that cancellation unwinds. */
 	struct ibv_async_event event;
+	struct ibv_cq *cq;
+	void *cq_context;
 };
 
 struct kind {
@@ -43,11 +46,9 @@ static void *raise_completion(struct source *source)
 
 static int get_completion(struct source *source)
 {
-	struct ibv_cq *cq = NULL;
-	void *cq_context;
-	int result = ibv_get_cq_event(source->channel, &cq, &cq_context);
+	int result = ibv_get_cq_event(source->channel, &source->cq, &source->cq_context);
 
-	source->subject = cq;
+	source->subject = source->cq;
 	return result;
 }
 
