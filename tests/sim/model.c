@@ -1,0 +1,293 @@
+/* What completions and memory must be. Of an engine's insides it reads only the QPs' states. */
+#include <inttypes.h>
+
+#include "tests/sim/sim.h"
+
+static bool is_broken(const struct end *end)
+{
+	return qp_state(end->qp) == IBV_QPS_ERR;
+}
+
+/* Nothing from this request on may take effect. */
+static unsigned int first_mistake(const struct end *end)
+{
+	unsigned int i = 0;
+
+	while (i < end->posted && !end->work[i].mistake)
+		i++;
+	return i;
+}
+
+static bool made_mistake(const struct end *end)
+{
+	return first_mistake(end) < end->posted;
+}
+
+/* A last attempt over a calm network must succeed, so no RETRY_EXC can be blamed on luck. */
+static void show_mercy(void)
+{
+	world.net.is_calm = false;
+	for (struct end *end = world.ends; end < world.ends + world.end_count; end++)
+		if (!world.is_merciless && end->retries >= end->attr.retry_cnt && !is_broken(end))
+			world.net.is_calm = true;
+}
+
+static void note_retry(struct end *end, const struct fault *fault)
+{
+	if (fault->cause == CAUSE_PEER_NOT_READY) {
+		REQUIRE(world.has_late_receives, "an RNR NAK, though every receive was posted");
+		totals.rnr_waits++;
+		end->retries = 0;
+		return;
+	}
+	REQUIRE(!world.is_faultless || is_broken(end->peer), "a retry on a faultless network: %s",
+		cause_name(fault->cause));
+	totals.retries++;
+	end->retries = fault->seen == end->retried_psn ? end->retries + 1 : 1;
+	end->retried_psn = (uint32_t)fault->seen;
+	REQUIRE(end->retries <= end->attr.retry_cnt, "more retries than retry_cnt");
+}
+
+static void trace_event(const struct node *node, const struct event *event)
+{
+	static const char *const verbs[EVENT_KINDS] = {
+		[EVENT_SENT] = "sent",		 [EVENT_RECEIVED] = "received",
+		[EVENT_COMPLETED] = "completed", [EVENT_DROPPED] = "dropped",
+		[EVENT_RETRIED] = "retried",	 [EVENT_REJECTED] = "rejected",
+		[EVENT_FAILED] = "failed",
+	};
+	const struct packet *packet = event->packet;
+	const char *cause = event->fault.cause ? cause_name(event->fault.cause) : "";
+
+	if (packet)
+		trace("node %td QP %u: %s %s PSN %u, syndrome %#x%s %s", node - world.nodes,
+		      event->qpn, verbs[event->kind], opcode_table[packet->opcode].name,
+		      packet->psn, packet->syndrome, packet->ack_request ? ", AckReq" : "", cause);
+	else if (verbs[event->kind])
+		trace("node %td QP %u: %s %#" PRIx64 " %s", node - world.nodes, event->qpn,
+		      verbs[event->kind], event->wr_id, cause);
+}
+
+void model_notice(struct observer *observer, const struct event *event)
+{
+	const struct node *node = container_of(observer, struct node, observer);
+
+	if (world.is_verbose)
+		trace_event(node, event);
+	if (event->kind == EVENT_RETRIED)
+		note_retry(find_end(node, event->qpn), &event->fault);
+	else if (event->kind == EVENT_COMPLETED && !(event->opcode & IBV_WC_RECV))
+		find_end(node, event->qpn)->retries = 0;
+	else
+		return;
+	show_mercy();
+}
+
+/* Whether one of the requests from `first` up to `limit` leaves this byte in the target. */
+static bool is_left_by(const struct end *end, unsigned int first, unsigned int limit,
+		       uint32_t offset, uint8_t byte)
+{
+	for (const struct work *work = end->work + first; work < end->work + limit; work++)
+		if (work->leaves && offset - work->offset < work->local.length &&
+		    work->leaves[offset - work->offset] == byte)
+			return true;
+	return false;
+}
+
+/* A READ may see what later requests do, up to the next fence. An atomic may not. */
+static void check_fetched(const struct end *end, unsigned int number)
+{
+	const struct work *work = &end->work[number];
+	unsigned int limit = number + 1;
+	static uint8_t seen[TARGET_LENGTH];
+
+	buffer_read(&work->local, seen);
+	buffer_accept(&work->local, work->local.length);
+	if (!memcmp(seen, work->data, work->local.length))
+		return;
+	while (!work->kind->is_atomic && limit < first_mistake(end) &&
+	       !(end->work[limit].flags & IBV_SEND_FENCE))
+		limit++;
+	for (uint32_t i = 0; i < work->local.length; i++)
+		REQUIRE(seen[i] == work->data[i] ||
+				is_left_by(end, number + 1, limit, work->offset + i, seen[i]),
+			"%s %u fetched a wrong byte %u", work->kind->name, number, i);
+}
+
+static void succeed(struct end *end)
+{
+	const struct work *work = &end->work[end->completed];
+
+	REQUIRE(end->succeeded == end->completed, "request %u succeeded after a failure",
+		end->completed);
+	REQUIRE(!work->mistake, "a request succeeded despite: %s", work->mistake->name);
+	if (work->kind->fetches)
+		check_fetched(end, end->completed);
+	else
+		buffer_reuse(&work->local);
+	totals.bytes += work->local.length;
+	end->succeeded = ++end->completed;
+}
+
+static bool is_lawful_failure(const struct end *end, enum ibv_wc_status status)
+{
+	const struct mistake *mistake = end->work[end->completed].mistake;
+
+	if (end->succeeded < end->completed)
+		return status == IBV_WC_WR_FLUSH_ERR;
+	if (status == IBV_WC_WR_FLUSH_ERR)
+		return made_mistake(end->peer);
+	if (status != IBV_WC_RETRY_EXC_ERR)
+		return mistake && status == mistake->status;
+	if (end->retries != end->attr.retry_cnt)
+		return false;
+	/* A peer that has failed is silent, and the NAK that told of it can be lost. */
+	return world.is_merciless ||
+	       (is_broken(end->peer) && (made_mistake(end->peer) || made_mistake(end)) &&
+		(!world.is_faultless || made_mistake(end->peer)));
+}
+
+static bool is_signalled(const struct end *end, const struct work *work)
+{
+	return end->signals_all || work->flags & IBV_SEND_SIGNALED;
+}
+
+static void take_send(struct end *end, const struct ibv_wc *wc)
+{
+	const struct work *work = &end->work[end->completed];
+
+	for (; end->completed < end->posted && work->wr_id != wc->wr_id; work++) {
+		REQUIRE(!is_signalled(end, work), "request %u was passed over", end->completed);
+		succeed(end);
+	}
+	REQUIRE(end->completed < end->posted, "a completion for no request");
+	if (wc->status) {
+		REQUIRE(is_lawful_failure(end, wc->status), "QP %u: request %u failed with %d, %s",
+			wc->qp_num, end->completed, wc->status, cause_name(wc->vendor_err));
+		if (work->kind->fetches && end->completed < first_mistake(end))
+			buffer_accept(&work->local, work->local.length);
+		totals.failed_requests++;
+		end->completed++;
+		return;
+	}
+	REQUIRE(is_signalled(end, work), "an unsignalled request has a completion");
+	REQUIRE(wc->opcode == work->kind->completion && wc->byte_len == work->local.length,
+		"%s completed with opcode %d and %u bytes", work->kind->name, wc->opcode,
+		wc->byte_len);
+	succeed(end);
+}
+
+static bool arrived_as(const struct work *work, const struct ibv_wc *wc, const uint8_t *data,
+		       uint32_t length)
+{
+	const struct work_kind *kind = work->kind;
+
+	return wc->opcode == kind->arrival && length == work->local.length &&
+	       !!(wc->wc_flags & IBV_WC_WITH_IMM) == kind->has_immediate &&
+	       (!kind->has_immediate || wc->imm_data == work->immediate) &&
+	       (kind->arrival != IBV_WC_RECV || !memcmp(data, work->data, length));
+}
+
+/* Returns the request that the message came from. */
+static const struct work *identify(const struct end *end, const struct planned_receive *receive,
+				   const struct ibv_wc *wc)
+{
+	static uint8_t seen[2 * TARGET_LENGTH];
+	const struct end *peer = end->peer;
+	uint32_t header = end->kind->is_datagram ? GRH_LENGTH : 0;
+	const struct work *first = receive->work, *last = receive->work;
+
+	if (!end->kind->is_reliable && (!world.is_faultless || world.has_late_receives)) {
+		first = peer->work;
+		last = peer->work + peer->work_count - 1;
+	}
+	buffer_read(&receive->buffer, seen);
+	for (const struct work *work = first; work <= last; work++)
+		if (work < peer->work + first_mistake(peer) &&
+		    arrived_as(work, wc, seen + header, wc->byte_len - header))
+			return work;
+	fail("QP %u: receive %u is not what was sent", wc->qp_num, end->received);
+}
+
+static bool take_receive(struct end *end, const struct ibv_wc *wc)
+{
+	const struct planned_receive *receive = &end->receives[end->receives_completed++];
+	const struct mistake *mistake = receive->work->mistake;
+	bool follows_success = end->received + 1 == end->receives_completed;
+
+	if (wc->status) {
+		REQUIRE(wc->status == IBV_WC_WR_FLUSH_ERR ||
+				(mistake && wc->status == mistake->receive_status),
+			"a receive failed with %d", wc->status);
+		/* Only the first can have been begun. */
+		if (follows_success && end->kind->is_reliable)
+			buffer_accept(&receive->buffer, receive->buffer.length);
+		return true;
+	}
+	REQUIRE(follows_success, "a receive succeeded after a failure");
+	if (end->kind->is_datagram) {
+		REQUIRE(wc->src_qp == end->attr.dest_qp_num && wc->wc_flags & IBV_WC_GRH,
+			"a datagram does not name its sender");
+		totals.datagrams_received++;
+	}
+	if (wc->opcode == IBV_WC_RECV)
+		buffer_accept(&receive->buffer, wc->byte_len);
+	end->received++;
+	return identify(end, receive, wc)->flags & IBV_SEND_SOLICITED;
+}
+
+bool model_take_completion(struct node *node, const struct ibv_wc *wc)
+{
+	struct end *end = find_end(node, wc->qp_num);
+
+	if (end->receives_completed < end->receives_posted &&
+	    end->receives[end->receives_completed].wr_id == wc->wr_id)
+		return take_receive(end, wc);
+	take_send(end, wc);
+	return wc->status;
+}
+
+/* A request that failed for want of an answer may have been carried out, wholly or in part. */
+static void check_target(const struct end *end)
+{
+	const struct arena *arena = &end->peer->node->arena;
+	const uint8_t *actual = arena->actual + end->peer->target;
+	uint8_t *expected = arena->expected + end->peer->target;
+
+	for (const struct work *work = end->work; work < end->work + end->succeeded; work++)
+		if (work->leaves)
+			memcpy(expected + work->offset, work->leaves, work->local.length);
+	if (!memcmp(actual, expected, TARGET_LENGTH))
+		return;
+	for (uint32_t i = 0; i < TARGET_LENGTH; i++)
+		REQUIRE(actual[i] == expected[i] ||
+				is_left_by(end, end->succeeded, first_mistake(end), i, actual[i]),
+			"QP %u: byte %u of its target is wrong", qp_number(end->qp), i);
+	memcpy(expected, actual, TARGET_LENGTH);
+}
+
+static void check_arrivals(const struct end *end)
+{
+	unsigned int sent = 0;
+
+	for (unsigned int i = 0; i < end->peer->succeeded; i++)
+		sent += end->peer->work[i].kind->arrival != 0;
+	REQUIRE(end->receives_completed == end->receive_count, "a receive was never flushed");
+	if (end->kind->is_reliable || (world.is_faultless && !world.has_late_receives))
+		REQUIRE(end->received >= sent, "%u messages were sent, but %u received", sent,
+			end->received);
+}
+
+void model_check_outcome(void)
+{
+	for (struct end *end = world.ends; end < world.ends + world.end_count; end++) {
+		check_target(end);
+		check_arrivals(end);
+		totals.requests += end->work_count;
+	}
+	for (struct node *node = world.nodes; node < world.nodes + world.node_count; node++)
+		REQUIRE(!memcmp(node->arena.actual, node->arena.expected, node->arena.used),
+			"node %td: memory that no request names has changed", node - world.nodes);
+	REQUIRE(world.net.totals.bad_icrcs == world.net.totals.corrupted,
+		"the ICRC did not catch exactly the corrupted packets");
+}

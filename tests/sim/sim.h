@@ -1,0 +1,198 @@
+/*
+ * The seeded simulation. A seed plans a world: nodes, pairs of QPs and every request. The plan is
+ * then run over the simulated network, and the model judges each completion and, last, all memory.
+ */
+#pragma once
+
+#include "transport/engine/qp.h"
+#include "transport/engine/route.h"
+#include "transport/link/simulated.h"
+
+enum {
+	MOST_NODES = 3,
+	MOST_PAIRS = 4,
+	MOST_WORK = 32, /* requests of one end */
+	MOST_SGES = 4,
+	MOST_INLINE = 320,
+	CQS_PER_NODE = 2,
+	PORT_MTU = 1024, /* limits datagrams only */
+	TARGET_LENGTH = 20 * 1024,
+	ARENA_LENGTH = 16 << 20,
+};
+
+/* A node's memory, and beside it what the model says it must hold. */
+struct arena {
+	struct memory memory;
+	uint8_t *actual, *expected;
+	size_t used;
+	uint64_t iova;
+	struct region *region;
+};
+
+/* Scattered pieces of an arena. */
+struct buffer {
+	struct arena *arena;
+	uint32_t length;
+	int count;
+	uint32_t offsets[MOST_SGES], lengths[MOST_SGES];
+};
+
+struct end;
+struct work;
+
+/* A row for each type of QP. */
+struct qp_kind {
+	const char *name;
+	enum ibv_qp_type type;
+	unsigned int weight;
+	bool is_reliable, is_datagram;
+	int masks[IBV_QPS_RTS + 1]; /* of the move to each state */
+};
+
+/* A row for each operation. */
+struct work_kind {
+	const char *name;
+	enum ibv_wr_opcode opcode;
+	enum ibv_wc_opcode completion;
+	unsigned int qp_types;	    /* a bit for each ibv_qp_type */
+	enum ibv_wc_opcode arrival; /* of the receive that it takes, or 0 */
+	bool has_immediate, fetches, is_atomic;
+	/* What it does to the peer's target, if it has one. */
+	void (*apply)(struct work *work, uint8_t *target);
+};
+
+/* A row for each deliberate mistake. */
+struct mistake {
+	const char *name;
+	bool (*suits)(const struct work *work);
+	enum ibv_wc_status status, receive_status;
+	uint32_t lkey_damage, rkey_damage;
+	uint64_t address_damage;
+	uint32_t receive_shortfall;
+};
+
+struct work {
+	const struct work_kind *kind;
+	const struct mistake *mistake;
+	uint64_t wr_id, due;
+	unsigned int flags;
+	uint32_t immediate;
+	uint32_t offset; /* in the peer's target */
+	uint64_t compare_add, swap;
+	struct buffer local;
+	uint8_t *data;	 /* what it sends, or should fetch */
+	uint8_t *leaves; /* in the target; NULL if it only reads */
+};
+
+struct planned_receive {
+	uint64_t wr_id, due;
+	struct buffer buffer;
+	const struct work *work; /* of the peer, that it is meant for */
+};
+
+struct sim_cq {
+	struct cq *cq;
+	bool was_signalled;
+};
+
+struct node {
+	struct simulated_node port;
+	struct engine engine;
+	struct observer observer;
+	struct arena arena;
+	struct pd *pd;
+	struct sim_cq cqs[CQS_PER_NODE];
+};
+
+/* A QP, with the program that uses it. */
+struct end {
+	const struct qp_kind *kind;
+	struct node *node;
+	struct end *peer;
+	struct qp *qp;
+	struct ah ah;
+	struct ibv_qp_attr attr;
+	bool signals_all;
+	uint32_t target; /* where in the arena the peer's requests aim */
+	struct work work[MOST_WORK];
+	struct planned_receive receives[MOST_WORK];
+	unsigned int work_count, posted, completed, succeeded;
+	unsigned int receive_count, receives_posted, receives_completed, received;
+	uint32_t retried_psn;
+	unsigned int retries; /* in a row, of that PSN */
+};
+
+struct totals {
+	uint64_t requests, failed_requests, bytes, datagrams_received, retries, rnr_waits;
+	struct simulated_totals network;
+};
+
+struct world {
+	uint64_t random;
+	bool is_verbose;
+	bool is_faultless;
+	bool is_merciless; /* otherwise a request's last attempt meets a calm network */
+	bool has_late_receives;
+	struct simulated_network net;
+	struct node nodes[MOST_NODES];
+	struct end ends[2 * MOST_PAIRS];
+	unsigned int node_count, end_count;
+};
+
+extern struct world world;
+extern struct totals totals;
+
+static inline uint64_t random_bits(void)
+{
+	return simulated_random(&world.random);
+}
+
+static inline uint32_t between(uint32_t least, uint32_t most)
+{
+	return least + (uint32_t)(random_bits() % ((uint64_t)most - least + 1));
+}
+
+static inline bool chance(unsigned int percent)
+{
+	return between(0, 99) < percent;
+}
+
+/* main.c */
+_Noreturn void fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void trace(const char *format, ...) __attribute__((format(printf, 1, 2)));
+#define REQUIRE(condition, ...) ((condition) ? (void)0 : fail(__VA_ARGS__))
+#define MUST(call) REQUIRE(!(call), "%s failed", #call)
+
+/* tables.c */
+const struct qp_kind *pick_qp_kind(void);
+const struct work_kind *pick_work_kind(const struct qp_kind *qp_kind);
+const struct mistake *pick_mistake(void);
+
+/* arena.c */
+void arena_init(struct arena *arena, unsigned int number);
+uint32_t arena_take(struct arena *arena, uint32_t length);
+void buffer_init(struct buffer *buffer, struct arena *arena, uint32_t length);
+void buffer_to_sges(const struct buffer *buffer, uint64_t base, struct ibv_sge *sges);
+void buffer_read(const struct buffer *buffer, uint8_t *to);
+/* Tells the model that the first `length` bytes are rightly as they are. */
+void buffer_accept(const struct buffer *buffer, uint32_t length);
+/* The program uses the buffer for something else. */
+void buffer_reuse(const struct buffer *buffer);
+
+/* plan.c */
+void plan_world(void);
+void plan_release(void);
+
+/* setup.c */
+void set_up(void);
+void tear_down(void);
+struct end *find_end(const struct node *node, uint32_t qpn);
+
+/* run.c */
+void run(void);
+
+/* model.c */
+void model_notice(struct observer *observer, const struct event *event);
+/* Returns whether the completion should wake a program that waits for solicited ones. */
+bool model_take_completion(struct node *node, const struct ibv_wc *wc);
+void model_check_outcome(void);
