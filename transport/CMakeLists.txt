@@ -1,3 +1,5 @@
+add_library(uroce_base STATIC base/table.c base/timer.c)
+
 add_library(uroce_wire STATIC wire/frame.c wire/icrc.c wire/opcode.c wire/packet.c)
 target_link_libraries(uroce_wire PRIVATE PkgConfig::ISAL)
 
@@ -7,11 +9,13 @@ target_link_libraries(uroce_observe PUBLIC uroce_wire)
 add_library(uroce_engine STATIC
 	engine/answer.c engine/completer.c engine/cq.c engine/datagram.c engine/engine.c engine/qp.c
 	engine/qp_modify.c engine/receive_queue.c engine/region.c engine/requester.c
-	engine/responder.c engine/route.c engine/scheduler.c engine/send_queue.c engine/table.c
-	engine/timer.c)
+	engine/responder.c engine/route.c engine/scheduler.c engine/send_queue.c)
 target_include_directories(uroce_engine PUBLIC ${IBVERBS_INCLUDE_DIRS})
-target_link_libraries(uroce_engine PUBLIC uroce_wire uroce_observe)
+target_link_libraries(uroce_engine PUBLIC uroce_base uroce_wire uroce_observe)
 
 add_library(uroce_link STATIC link/capture.c link/io_sockets.c link/io_uring.c link/udp.c
 	link/udp_receive.c link/udp_send.c)
 target_link_libraries(uroce_link PUBLIC uroce_wire PRIVATE PkgConfig::URING)
+
+add_library(uroce_simulated STATIC EXCLUDE_FROM_ALL link/simulated.c)
+target_link_libraries(uroce_simulated PUBLIC uroce_wire)

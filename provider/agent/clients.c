@@ -20,9 +20,9 @@ static void count_members(struct clients *clients, unsigned int count)
 	clients->idle.deadline = count ? NEVER : clock_now() + IDLE_TIME;
 }
 
-static void end_idle_agent(struct timer *timer, uint64_t now)
+static void end_idle_agent(struct alarm *alarm, uint64_t now)
 {
-	container_of(timer, struct agent, clients.idle)->loop.stopped = true;
+	container_of(alarm, struct agent, clients.idle)->loop.stopped = true;
 }
 
 void client_set_role(struct client *client, enum role role)
@@ -150,8 +150,8 @@ int clients_open(struct agent *agent, struct complaint *complaint)
 
 	list_init(&clients->all);
 	clients->spare_fd = open_spare();
-	clients->idle = (struct timer){ .deadline = NEVER, .expired = end_idle_agent };
-	loop_add_timer(&agent->loop, &clients->idle);
+	clients->idle = (struct alarm){ .deadline = NEVER, .expired = end_idle_agent };
+	loop_add_alarm(&agent->loop, &clients->idle);
 	for (unsigned int i = 0; i < settings->address_count; i++) {
 		int error = add_listener(agent, &settings->addresses[i]);
 

@@ -28,7 +28,7 @@ struct clients {
 	unsigned int listener_count;
 	struct list all;
 	unsigned int member_count;
-	struct timer idle;
+	struct alarm idle;
 	int spare_fd;
 };
 

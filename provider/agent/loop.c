@@ -9,7 +9,7 @@
 int loop_init(struct loop *loop)
 {
 	*loop = (struct loop){ .epoll = epoll_create1(EPOLL_CLOEXEC) };
-	list_init(&loop->timers);
+	list_init(&loop->alarms);
 	return loop->epoll < 0 ? -errno : 0;
 }
 
@@ -25,21 +25,21 @@ void loop_remove_watch(struct loop *loop, struct watch *watch)
 	epoll_ctl(loop->epoll, EPOLL_CTL_DEL, watch->fd, NULL);
 }
 
-void loop_add_timer(struct loop *loop, struct timer *timer)
+void loop_add_alarm(struct loop *loop, struct alarm *alarm)
 {
-	list_append(&loop->timers, &timer->node);
+	list_append(&loop->alarms, &alarm->node);
 }
 
-static void fire_timers(struct loop *loop)
+static void fire_alarms(struct loop *loop)
 {
 	uint64_t now = clock_now();
 
-	list_for_each(node, &loop->timers) {
-		struct timer *timer = container_of(node, struct timer, node);
+	list_for_each(node, &loop->alarms) {
+		struct alarm *alarm = container_of(node, struct alarm, node);
 
-		if (timer->deadline <= now) {
-			timer->deadline = NEVER;
-			timer->expired(timer, now);
+		if (alarm->deadline <= now) {
+			alarm->deadline = NEVER;
+			alarm->expired(alarm, now);
 		}
 	}
 }
@@ -49,8 +49,8 @@ static int milliseconds_to_wait(const struct loop *loop)
 	uint64_t now = clock_now();
 	uint64_t first = NEVER;
 
-	list_for_each(node, &loop->timers)
-		first = min_u64(first, container_of(node, struct timer, node)->deadline);
+	list_for_each(node, &loop->alarms)
+		first = min_u64(first, container_of(node, struct alarm, node)->deadline);
 	if (first == NEVER)
 		return -1;
 	return (int)min_u64(div_round_up(max_u64(first, now) - now, MILLISECOND), INT_MAX);
@@ -70,7 +70,7 @@ int loop_run(struct loop *loop)
 
 			watch->ready(watch);
 		}
-		fire_timers(loop);
+		fire_alarms(loop);
 	}
 	return 0;
 }

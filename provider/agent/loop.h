@@ -12,22 +12,22 @@ struct watch {
 };
 
 /* One for each part of the agent, which keeps `deadline` at its earliest, or NEVER. */
-struct timer {
+struct alarm {
 	struct list node;
 	uint64_t deadline;
-	void (*expired)(struct timer *timer, uint64_t now);
+	void (*expired)(struct alarm *alarm, uint64_t now);
 };
 
 struct loop {
 	int epoll;
-	struct list timers;
+	struct list alarms;
 	bool stopped;
 };
 
 int loop_init(struct loop *loop);
 int loop_add_watch(struct loop *loop, struct watch *watch);
 void loop_remove_watch(struct loop *loop, struct watch *watch);
-void loop_add_timer(struct loop *loop, struct timer *timer);
+void loop_add_alarm(struct loop *loop, struct alarm *alarm);
 
 /* Returns once `stopped` is set. */
 int loop_run(struct loop *loop);

@@ -45,6 +45,9 @@ static int make_slot(struct slots *slots, struct complaint *complaint)
 		}
 	}
 	list_init(&slot->node);
+	/* Two ends that begin at the same number would forgive a program that mixes them up. */
+	slots->board->slots[slots->count].next_qp =
+		0x11 + 0x100 * (settings_node_guid(settings) % 61);
 	return (int)slots->count++;
 }
 

@@ -1,6 +1,6 @@
 #include "tests/support/suite.h"
-#include "transport/engine/table.h"
-#include "transport/engine/timer.h"
+#include "transport/base/table.h"
+#include "transport/base/timer.h"
 #include "transport/link/simulated.h"
 
 enum {

@@ -1,6 +1,3 @@
-add_library(uroce_simulated STATIC ${PROJECT_SOURCE_DIR}/transport/link/simulated.c)
-target_link_libraries(uroce_simulated PUBLIC uroce_wire)
-
 add_executable(sim arena.c main.c model.c plan.c run.c setup.c tables.c)
 target_link_libraries(sim PRIVATE uroce_engine uroce_simulated)
 add_test(NAME sim COMMAND sim --seeds 2000)

@@ -29,7 +29,7 @@ MAY_USE: dict[str, list[str]] = {
 
 # These make no system call, read no clock and start no thread: they import only from each other
 # and from this list.
-PURE_FOLDERS = ["wire", "engine", "cm"]
+PURE_FOLDERS = ["base", "wire", "observe", "engine", "cm"]
 PURE_IMPORTS = re.compile(
     r"""(__)?(mem(chr|cmp|cpy|move|set)|str(chr|n?cmp|n?len)|v?snprintf)(_chk)?
       | malloc|calloc|realloc|reallocarray|aligned_alloc|posix_memalign|free|qsort|bsearch

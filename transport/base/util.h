@@ -1,4 +1,4 @@
-/* Small helpers for every folder. Headers only, so that even the preload can use them. */
+/* Small helpers for every folder. */
 #pragma once
 
 #include <stddef.h>

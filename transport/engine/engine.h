@@ -8,10 +8,10 @@
 #include <infiniband/verbs.h>
 
 #include "transport/base/list.h"
+#include "transport/base/table.h"
+#include "transport/base/timer.h"
 #include "transport/engine/limits.h"
 #include "transport/engine/memory.h"
-#include "transport/engine/table.h"
-#include "transport/engine/timer.h"
 #include "transport/observe/event.h"
 #include "transport/wire/network.h"
 

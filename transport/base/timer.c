@@ -1,4 +1,4 @@
-#include "transport/engine/timer.h"
+#include "transport/base/timer.h"
 
 #include <errno.h>
 #include <stdlib.h>

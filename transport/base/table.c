@@ -1,4 +1,4 @@
-#include "transport/engine/table.h"
+#include "transport/base/table.h"
 
 #include <errno.h>
 #include <stdlib.h>
