@@ -7,7 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_TESTS = 512, EXIT_SKIPPED = 77 };
+enum {
+	MAX_TESTS = 512,
+	EXIT_SKIPPED = 77
+};
 
 static struct {
 	const char *name;

@@ -126,8 +126,8 @@ static void check_ipv6_header(const uint8_t *grh, const struct ibv_global_route 
 
 static const struct {
 	const char *name;
-	uint8_t traffic_class;
-} routes[] = { { "usual", 0 }, { "traffic_class", 0x68 } };
+	uint8_t traffic_class, hop_limit;
+} routes[] = { { "usual", 0, 64 }, { "traffic_class", 0x68, 64 }, { "hop_limit", 0, 9 } };
 
 CASES(grh_holds_the_ip_header, routes)
 {
@@ -137,6 +137,7 @@ CASES(grh_holds_the_ip_header, routes)
 	struct ibv_wc wc;
 
 	path.grh.traffic_class = row->traffic_class;
+	path.grh.hop_limit = row->hop_limit;
 	from->ah = make_ah(from->pd, path);
 	wc = deliver(from, request_for(from, IBV_WR_SEND, length));
 	if (is_ipv4())
