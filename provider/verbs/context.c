@@ -6,18 +6,22 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "provider/protocol/message.h"
+
 static int open_async_events(struct context *context)
 {
 	int ends[2];
-	int error;
+	int fd;
 
 	if (pipe2(ends, O_CLOEXEC))
 		return -errno;
-	context->verbs->async_fd = ends[0];
-	error = event_queue_open(&context->async_events, ends[0],
-				 sizeof(struct ib_uverbs_async_event_desc));
 	close(ends[1]);
-	return error;
+	fd = descriptor_adopt(ends[0]);
+	if (fd < 0)
+		return fd;
+	context->verbs->async_fd = fd;
+	return event_queue_open(&context->async_events, fd,
+				sizeof(struct ib_uverbs_async_event_desc));
 }
 
 static int attach(struct context *context, const struct engine_signals *signals)

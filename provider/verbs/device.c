@@ -1,11 +1,13 @@
 #include "provider/verbs/device.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "provider/protocol/message.h"
 #include "provider/verbs/guarded_memory.h"
 
 enum {
@@ -96,9 +98,10 @@ static void before_fork(void)
 		device_lock(container_of(node, struct device, link_to_others));
 }
 
+/* Backwards, since only the first lock taken knows whether the thread could be cancelled. */
 static void after_fork(void)
 {
-	list_for_each(node, &process.devices)
+	for (struct list *node = process.devices.prev; node != &process.devices; node = node->prev)
 		device_unlock(container_of(node, struct device, link_to_others));
 	pthread_mutex_unlock(&process.lock);
 }
@@ -164,6 +167,13 @@ static int open_io(enum io_choice choice, struct complaint *complaint)
 	if (error)
 		process.io = io_open_sockets();
 	return 0;
+}
+
+static int open_capture(const char *path, struct capture **capture)
+{
+	int fd = descriptor_adopt(open(path, O_WRONLY | O_APPEND | O_CLOEXEC));
+
+	return fd < 0 ? fd : capture_open(fd, capture);
 }
 
 static void notice(struct observer *observer, const struct event *event)
@@ -234,7 +244,7 @@ static int bring_up(struct device *device, const struct engine_signals *signals,
 	error = open_io(settings->io, complaint);
 	if (error)
 		return error;
-	error = settings->pcap[0] ? capture_open(settings->pcap, &device->capture) : 0;
+	error = settings->pcap[0] ? open_capture(settings->pcap, &device->capture) : 0;
 	if (error)
 		return complain(complaint, error, "cannot append to %s: %s", settings->pcap,
 				strerror(-error));

@@ -8,16 +8,18 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "provider/protocol/message.h"
 #include "transport/base/util.h"
 
 int event_queue_open(struct event_queue *queue, int pipe_fd, size_t record_size)
 {
-	char path[32];
+	char path[48];
 
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", pipe_fd);
-	queue->fd = open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC);
+	/* /proc/self has no descriptors once the main thread has ended. */
+	snprintf(path, sizeof(path), "/proc/thread-self/fd/%d", pipe_fd);
+	queue->fd = descriptor_adopt(open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC));
 	queue->record_size = record_size;
-	return queue->fd < 0 ? -errno : 0;
+	return queue->fd < 0 ? queue->fd : 0;
 }
 
 void event_queue_close(struct event_queue *queue)

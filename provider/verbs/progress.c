@@ -9,14 +9,15 @@
 #include <unistd.h>
 
 #include "provider/protocol/clock.h"
+#include "provider/protocol/message.h"
 #include "provider/verbs/device.h"
 
-#define STANDBY_TICK MILLISECOND
 #define FIRST_PAUSE (50 * MICROSECOND)
 /* Within a stream, looking again is cheaper for both sides than being woken. */
 #define LINGER (50 * MICROSECOND)
 
 enum {
+	STANDBY_TICK_MS = 1,
 	POLLS_BEFORE_STANDBY = 16,
 	EMPTY_POLLS_BEFORE_YIELD = 32,
 	MAX_PAUSE_DOUBLINGS = 8,
@@ -187,7 +188,7 @@ bool progress_poll(struct device *device)
 	atomic_store_explicit(&progress->polls, progress->polls + 1, memory_order_relaxed);
 	if (!progress->stands_by && ++progress->streak >= POLLS_BEFORE_STANDBY) {
 		set_standby(device, true);
-		wake_by(progress, now + STANDBY_TICK);
+		wake_by(progress, now + STANDBY_TICK_MS * MILLISECOND);
 	}
 	plan(device, now);
 	progress->empty_polls = was_idle ? progress->empty_polls + 1 : 0;
@@ -202,9 +203,12 @@ void progress_hand_back(struct device *device)
 	progress->streak = 0;
 	if (!progress->stands_by)
 		return;
-	now = read_clock(device);
 	set_standby(device, false);
-	/* The thread takes no lock on standby, so it has not noted that the timer ran out. */
+	/*
+	 * The thread takes no lock on standby, so it has not noted that the timer ran out. That can
+	 * happen until standby has ended, so the clock is read only now.
+	 */
+	now = read_clock(device);
 	if (progress->timer_due <= now)
 		progress->timer_due = NEVER;
 	plan(device, now);
@@ -236,7 +240,7 @@ static unsigned int await(const struct progress *progress)
 {
 	struct epoll_event events[8];
 	long count = syscall(SYS_epoll_pwait, progress->epoll_fd, events, ARRAY_SIZE(events),
-			     progress->stands_by ? (int)(STANDBY_TICK / MILLISECOND) : -1, NULL, 0);
+			     progress->stands_by ? STANDBY_TICK_MS : -1, NULL, 0);
 	unsigned int sources = 0;
 
 	/* The program has closed our descriptors, so the device is lost. */
@@ -299,10 +303,13 @@ int progress_start(struct device *device)
 	int error;
 
 	progress->timer_due = NEVER;
-	progress->epoll_fd = (int)syscall(SYS_epoll_create1, EPOLL_CLOEXEC);
-	progress->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
-	if (progress->epoll_fd < 0 || progress->timer_fd < 0)
-		return -errno;
+	progress->epoll_fd = descriptor_adopt((int)syscall(SYS_epoll_create1, EPOLL_CLOEXEC));
+	if (progress->epoll_fd < 0)
+		return progress->epoll_fd;
+	progress->timer_fd =
+		descriptor_adopt(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
+	if (progress->timer_fd < 0)
+		return progress->timer_fd;
 	error = watch(progress, EPOLL_CTL_ADD, progress->timer_fd, EPOLLIN | EPOLLET, SOURCE_TIMER);
 	for (unsigned int i = 0; !error && i < device->settings.address_count; i++)
 		error = progress_watch_socket(device, device->grant.sockets[i]);

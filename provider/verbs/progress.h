@@ -13,7 +13,7 @@ struct device;
 
 struct progress {
 	pthread_t thread;
-	int epoll_fd, timer_fd; /* -1 once closed */
+	int epoll_fd, timer_fd; /* negative unless open */
 	uint64_t timer_due;
 	bool is_stopping;
 	atomic_bool stands_by;

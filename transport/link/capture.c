@@ -1,7 +1,6 @@
 #include "transport/link/capture.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -26,14 +25,11 @@ struct capture {
 	uint8_t buffer[BUFFER_SIZE];
 };
 
-int capture_open(const char *path, struct capture **opened)
+int capture_open(int fd, struct capture **opened)
 {
-	int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
 	struct capture *capture;
 	struct stat file;
 
-	if (fd < 0)
-		return -errno;
 	capture = fstat(fd, &file) ? NULL : calloc(1, sizeof(*capture));
 	if (!capture) {
 		close(fd);

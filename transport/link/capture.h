@@ -5,8 +5,11 @@
 
 struct capture;
 
-/* The file must have its header, for nanoseconds in host order. Returns 0 or a negative errno. */
-int capture_open(const char *path, struct capture **opened);
+/*
+ * Takes over `fd`, even on failure. It must be open for appending, to a file that has its header,
+ * for nanoseconds in host order. Returns 0 or a negative errno.
+ */
+int capture_open(int fd, struct capture **opened);
 
 /* Drops what is not flushed. */
 void capture_close(struct capture *capture);

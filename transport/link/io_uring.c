@@ -5,8 +5,10 @@
 #include "transport/link/io.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <liburing.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "transport/base/util.h"
 
@@ -71,6 +73,21 @@ static void uring_close(struct io *io)
 	free(uring);
 }
 
+/* A program that has closed its stdout may yet put something else there. */
+static int avoid_standard_descriptors(struct io_uring *ring)
+{
+	int moved;
+
+	if (ring->ring_fd > STDERR_FILENO)
+		return 0;
+	moved = fcntl(ring->ring_fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	if (moved < 0)
+		return -EMFILE;
+	close(ring->ring_fd);
+	ring->ring_fd = ring->enter_ring_fd = moved;
+	return 0;
+}
+
 int io_open_uring(struct io **io)
 {
 	struct uring *uring = calloc(1, sizeof(*uring));
@@ -85,6 +102,10 @@ int io_open_uring(struct io **io)
 		return error;
 	}
 	uring->io = (struct io){ "uring", uring_send, uring_receive, uring_close };
-	*io = &uring->io;
-	return 0;
+	error = avoid_standard_descriptors(&uring->ring);
+	if (error)
+		uring_close(&uring->io);
+	else
+		*io = &uring->io;
+	return error;
 }
