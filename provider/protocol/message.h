@@ -10,13 +10,15 @@
 #include "provider/protocol/settings.h"
 
 /* Covers the messages and the board. A hello's type and version, and the reply, never change. */
-#define PROTOCOL_VERSION 1
+#define PROTOCOL_VERSION 2
 
 enum request_type {
 	REQUEST_HELLO,	       /* first, and only once */
 	REQUEST_TAKE_BOARD,    /* gives a sender number and the board's file */
 	REQUEST_TAKE_SLOT,     /* gives a slot number and its sockets; for members */
 	REQUEST_BORROW_SOCKET, /* gives one socket of any slot */
+	REQUEST_OPEN_CHANNEL,  /* see cm_channel.h; for members */
+	REQUEST_CM_CALL,       /* likewise */
 };
 
 enum role {

@@ -10,6 +10,7 @@
 
 /* Programs hard-code the GID indexes 0, 1 and 3, so a lone address fills them all. */
 #define LONE_ADDRESS_GIDS 4
+#define LARGEST_TIMEOUT_CODE 31
 #define GUID_OUI_SHIFT 40
 
 struct value {
@@ -69,12 +70,38 @@ static int parse_addresses(struct settings *settings, const char *text)
 	return 0;
 }
 
+static int parse_switch(const char *text, bool *on)
+{
+	unsigned int number = 0;
+	int error = parse_number(text, 0, 1, &number);
+
+	*on = number;
+	return error;
+}
+
 static int parse_whole_netdev(struct settings *settings, const char *text)
 {
-	unsigned int whole = 0;
-	int error = parse_number(text, 0, 1, &whole);
+	return parse_switch(text, &settings->whole_netdev);
+}
 
-	settings->whole_netdev = whole;
+static int parse_no_gso(struct settings *settings, const char *text)
+{
+	return parse_switch(text, &settings->no_gso);
+}
+
+static int parse_cm_timeout(struct settings *settings, const char *text)
+{
+	return parse_number(text, 0, LARGEST_TIMEOUT_CODE, &settings->cm_timeout);
+}
+
+int settings_parse_cm_timeout_ms(struct settings *settings, const char *text)
+{
+	unsigned int milliseconds = 0;
+	int error = parse_number(text, 1, LONGEST_CM_TIMEOUT_MS, &milliseconds);
+
+	settings->cm_timeout = 0;
+	while (TIMEOUT_UNIT_NS << settings->cm_timeout < milliseconds * MILLISECOND)
+		settings->cm_timeout++;
 	return error;
 }
 
@@ -150,6 +177,8 @@ FORMATTER(ifindex, "%u", settings->ifindex)
 FORMATTER(port, "%d", settings->port)
 FORMATTER(mtu, "%u", settings->mtu)
 FORMATTER(io, "%s", io_names[settings->io])
+FORMATTER(no_gso, "%d", settings->no_gso)
+FORMATTER(cm_timeout, "%u", settings->cm_timeout)
 FORMATTER(pcap, "%s", settings->pcap)
 FORMATTER(agent, "%s", settings->agent)
 
@@ -166,6 +195,8 @@ static const struct variable {
 	{ "UROCE_PORT", settings_parse_port, format_port },
 	{ "UROCE_MTU", settings_parse_mtu, format_mtu },
 	{ "UROCE_IO", settings_parse_io, format_io },
+	{ "UROCE_NO_GSO", parse_no_gso, format_no_gso },
+	{ "UROCE_CM_TIMEOUT", parse_cm_timeout, format_cm_timeout },
 	{ "UROCE_PCAP", parse_pcap, format_pcap },
 	{ "UROCE_AGENT", parse_agent, format_agent },
 };

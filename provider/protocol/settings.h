@@ -15,6 +15,10 @@
 #define DEFAULT_UDP_PORT 4791
 #define SMALLEST_MTU 256
 #define LARGEST_MTU 4096
+/* A timeout code stands for 4.096 us << code. */
+#define TIMEOUT_UNIT_NS UINT64_C(4096)
+#define DEFAULT_CM_TIMEOUT 20
+#define LONGEST_CM_TIMEOUT_MS 3600000
 
 enum io_choice {
 	IO_AUTO, /* io_uring, or sockets where that is blocked */
@@ -31,8 +35,10 @@ struct settings {
 	uint16_t port;	  /* UDP */
 	unsigned int mtu; /* the port's active MTU in bytes, 256 to 4096 */
 	enum io_choice io;
-	char pcap[PATH_MAX];  /* absolute, and already holds the file header; or empty */
-	char agent[PATH_MAX]; /* the agent's executable */
+	bool no_gso;		 /* every packet is a datagram of its own */
+	unsigned int cm_timeout; /* the code for how long each try of the CM waits */
+	char pcap[PATH_MAX];	 /* absolute, and already holds the file header; or empty */
+	char agent[PATH_MAX];	 /* the agent's executable */
 };
 
 /* Returns 0, -ENOENT outside `uroce run`, or -EINVAL. */
@@ -47,6 +53,7 @@ int settings_to_environment(const struct settings *settings,
 int settings_parse_port(struct settings *settings, const char *text);
 int settings_parse_mtu(struct settings *settings, const char *text);
 int settings_parse_io(struct settings *settings, const char *text);
+int settings_parse_cm_timeout_ms(struct settings *settings, const char *text);
 int settings_parse_netdev(struct settings *settings, const char *text);
 
 struct address_list_text {

@@ -1,0 +1,54 @@
+/*
+ * An rdma_cm channel, which is one open of /dev/infiniband/rdma_cm. It is two sockets to the agent:
+ * a member's connection, which carries the commands, and the token socket, which is the program's
+ * descriptor. When the token socket hangs up, the agent destroys the channel's ids and drops the
+ * connection.
+ *
+ * A token is a message of one byte that makes the program's descriptor readable. At most one is
+ * out. The agent sends one whenever events wait and none is out: on a new event, and before it
+ * replies to a call. A token is no longer out once a call says that it was taken.
+ */
+#pragma once
+
+#include <limits.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Each is more than any structure of <rdma/rdma_user_cm.h> needs. */
+#define CM_MAX_IN 512
+#define CM_MAX_OUT 512
+#define CM_MAX_OPTION 512
+
+/*
+ * Follows the hello, once, and is sent whole. It is answered by a `struct reply` with the channel's
+ * number and one descriptor: the program's end of the token socket, a blocking SOCK_SEQPACKET.
+ */
+struct cm_open {
+	uint32_t type;	     /* REQUEST_OPEN_CHANNEL */
+	uint32_t mtu;	     /* in bytes */
+	uint32_t cm_timeout; /* a try waits 4.096 us << cm_timeout */
+	char pcap[PATH_MAX]; /* or empty */
+};
+
+/* Sent whole. Each gets one result, at once: GET_EVENT gives -EAGAIN if no event waits. */
+struct cm_call {
+	uint32_t type;	  /* REQUEST_CM_CALL */
+	uint32_t command; /* RDMA_USER_CM_CMD_* */
+	uint16_t in_length;
+	uint16_t out_length; /* the room that the program has for the response */
+	uint16_t option_length;
+	uint16_t took_token;
+	/* The command's structure, then zeros. MIGRATE_ID's `fd` is the old channel's number. */
+	_Alignas(8) uint8_t in[CM_MAX_IN];
+	/* What SET_OPTION's `optval` points at. */
+	_Alignas(8) uint8_t option[CM_MAX_OPTION];
+};
+
+/* Sent whole, or cut after `out_length` bytes of `out`. */
+struct cm_result {
+	int32_t error;
+	uint32_t out_length; /* the program gets no more than it has room for */
+	_Alignas(8) uint8_t out[CM_MAX_OUT];
+};
+
+#define CM_RESULT_HEADER offsetof(struct cm_result, out)
