@@ -1,6 +1,6 @@
 add_library(uroce_base STATIC base/table.c base/timer.c)
 
-add_library(uroce_wire STATIC wire/frame.c wire/icrc.c wire/opcode.c wire/packet.c)
+add_library(uroce_wire STATIC wire/frame.c wire/icrc.c wire/mad.c wire/opcode.c wire/packet.c)
 target_link_libraries(uroce_wire PRIVATE PkgConfig::ISAL)
 
 add_library(uroce_observe STATIC observe/cause.c observe/counters.c)
@@ -12,6 +12,9 @@ add_library(uroce_engine STATIC
 	engine/responder.c engine/route.c engine/scheduler.c engine/send_queue.c)
 target_include_directories(uroce_engine PUBLIC ${IBVERBS_INCLUDE_DIRS})
 target_link_libraries(uroce_engine PUBLIC uroce_base uroce_wire uroce_observe)
+
+add_library(uroce_cm STATIC cm/cm.c cm/connection.c cm/receive.c)
+target_link_libraries(uroce_cm PUBLIC uroce_base uroce_wire uroce_observe)
 
 add_library(uroce_link STATIC link/capture.c link/io_sockets.c link/io_uring.c link/udp.c
 	link/udp_receive.c link/udp_send.c)

@@ -2,8 +2,6 @@
 
 #include <errno.h>
 
-#define ECN_BITS 3
-
 int route_from_attr(struct engine *engine, uint32_t qpn, const struct ibv_ah_attr *attr,
 		    struct route *route)
 {

@@ -19,6 +19,9 @@
 	X(DUPLICATE, "the request has been carried out before") \
 	X(STALE_RESPONSE, "the response is for no request in flight") \
 	X(RESPONSE_GAP, "earlier responses are missing") \
+	X(UNKNOWN_MAD, "the management datagram is not one of the CM's") \
+	X(NO_SUCH_CONNECTION, "the CM has no such connection") \
+	X(BACKLOG_FULL, "the listener's backlog is full") \
 	X(UNREACHABLE, "the host cannot send to that address") \
 	X(TOO_BIG_FOR_PATH, "the packet is larger than the path allows") \
 	X(SOCKET_FULL, "the socket had no room")

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "transport/observe/cause.h"
+#include "transport/wire/mad.h"
 #include "transport/wire/packet.h"
 
 enum event_kind {
@@ -39,8 +40,9 @@ struct event {
 	enum event_kind kind;
 	uint32_t qpn; /* ours, or 0 */
 	struct fault fault;
-	const struct packet *packet; /* or NULL */
-	/* Of the work request, if there is one. */
+	const struct packet *packet;	  /* or NULL */
+	const struct cm_message *message; /* or NULL */
+	/* Of the work request, if there is one. On QP1, `wr_id` is the communication ID. */
 	uint64_t wr_id;
 	int opcode; /* an ibv_wr_opcode when posted, an ibv_wc_opcode when completed */
 	int status; /* an ibv_wc_status, or the errno of a refusal */

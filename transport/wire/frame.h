@@ -13,6 +13,7 @@
 #define GRH_LENGTH 40
 #define MAX_FRAME_HEADERS_LENGTH (ETHERNET_LENGTH + IPV6_LENGTH + UDP_LENGTH)
 #define DEFAULT_HOP_LIMIT 64
+#define ECN_BITS 3 /* of the traffic class */
 
 struct envelope {
 	struct in6_addr source, destination;
