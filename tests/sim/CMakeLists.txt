@@ -1,4 +1,9 @@
-add_executable(sim arena.c main.c model.c plan.c run.c setup.c tables.c)
+add_executable(sim arena.c main.c model.c plan.c run.c seeds.c setup.c tables.c)
 target_link_libraries(sim PRIVATE uroce_engine uroce_simulated)
 add_test(NAME sim COMMAND sim --seeds 2000)
 set_tests_properties(sim PROPERTIES LABELS unit TIMEOUT 300)
+
+add_executable(cm_sim cm_sim.c seeds.c)
+target_link_libraries(cm_sim PRIVATE uroce_cm uroce_simulated)
+add_test(NAME cm_sim COMMAND cm_sim --seeds 2000)
+set_tests_properties(cm_sim PROPERTIES LABELS unit TIMEOUT 300)

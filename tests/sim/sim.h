@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "tests/sim/seeds.h"
 #include "transport/engine/qp.h"
 #include "transport/engine/route.h"
 #include "transport/link/simulated.h"
@@ -158,7 +159,6 @@ static inline bool chance(unsigned int percent)
 }
 
 /* main.c */
-_Noreturn void fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void trace(const char *format, ...) __attribute__((format(printf, 1, 2)));
 #define REQUIRE(condition, ...) ((condition) ? (void)0 : fail(__VA_ARGS__))
 #define MUST(call) REQUIRE(!(call), "%s failed", #call)
