@@ -7,7 +7,8 @@ add_library(uroce_observe STATIC observe/cause.c observe/counters.c)
 target_link_libraries(uroce_observe PUBLIC uroce_wire)
 
 add_library(uroce_engine STATIC
-	engine/answer.c engine/completer.c engine/cq.c engine/datagram.c engine/engine.c engine/qp.c
+	engine/answer.c engine/completer.c engine/cq.c engine/datagram.c engine/engine.c
+	engine/multicast.c engine/qp.c
 	engine/qp_modify.c engine/receive_queue.c engine/region.c engine/requester.c
 	engine/responder.c engine/route.c engine/scheduler.c engine/send_queue.c)
 target_include_directories(uroce_engine PUBLIC ${IBVERBS_INCLUDE_DIRS})

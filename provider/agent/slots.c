@@ -140,6 +140,8 @@ void slots_give_back(struct slots *slots, unsigned int slot)
 
 	atomic_store(&shared->capture, 0);
 	atomic_store(&shared->answering, false);
+	for (size_t i = 0; i < ARRAY_SIZE(shared->debts); i++)
+		atomic_store(&shared->debts[i], 0);
 	atomic_store(&shared->pid, 0);
 	list_append(&slots->free, &slots->all[slot].node);
 }

@@ -6,47 +6,12 @@
 #include <unistd.h>
 
 #include "provider/protocol/board.h"
+#include "provider/protocol/socket_options.h"
 #include "transport/base/address.h"
 #include "transport/base/util.h"
 
-/* The kernel gives as much of this as its limits allow. */
-#define BUFFER_BYTES (4 << 20)
 #define BTH_QP_WORD 4
 #define BTH_QP_MASK 0xffffff
-
-static const struct socket_option {
-	int family; /* or AF_UNSPEC for both */
-	int level;
-	int name;
-	int value;
-} options[] = {
-	{ AF_UNSPEC, SOL_SOCKET, SO_REUSEPORT, 1 },
-	{ AF_UNSPEC, SOL_SOCKET, SO_RCVBUF, BUFFER_BYTES },
-	{ AF_UNSPEC, SOL_SOCKET, SO_SNDBUF, BUFFER_BYTES },
-	/* RoCE is never fragmented. This also fixes the IPv4 ID, which the ICRC covers. */
-	{ AF_INET, IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DO },
-	{ AF_INET6, IPPROTO_IPV6, IPV6_MTU_DISCOVER, IPV6_PMTUDISC_DO },
-	{ AF_INET6, IPPROTO_IPV6, IPV6_DONTFRAG, 1 },
-	{ AF_INET6, IPPROTO_IPV6, IPV6_V6ONLY, 1 },
-	{ AF_INET6, IPPROTO_IPV6, IPV6_AUTOFLOWLABEL, 0 },
-	/* Other RoCE stacks send no UDP checksum. */
-	{ AF_INET6, IPPROTO_UDP, UDP_NO_CHECK6_RX, 1 },
-	/* For the GRH of a datagram, and for captures. */
-	{ AF_INET, IPPROTO_IP, IP_RECVTOS, 1 },
-	{ AF_INET, IPPROTO_IP, IP_RECVTTL, 1 },
-	{ AF_INET6, IPPROTO_IPV6, IPV6_RECVTCLASS, 1 },
-	{ AF_INET6, IPPROTO_IPV6, IPV6_RECVHOPLIMIT, 1 },
-};
-
-static int set_options(int fd, int family)
-{
-	for (const struct socket_option *option = options; option < options + ARRAY_SIZE(options);
-	     option++)
-		if ((option->family == AF_UNSPEC || option->family == family) &&
-		    setsockopt(fd, option->level, option->name, &option->value, sizeof(int)))
-			return -errno;
-	return 0;
-}
 
 int udp_open(const struct settings *settings, const struct in6_addr *address, unsigned int slot)
 {
@@ -57,8 +22,9 @@ int udp_open(const struct settings *settings, const struct in6_addr *address, un
 
 	if (fd < 0)
 		return -errno;
-	error = set_options(fd, name.any.sa_family);
-	if (!error && bind(fd, &name.any, length))
+	error = socket_set_roce_options(fd, name.any.sa_family, settings->ifindex);
+	if (!error && (setsockopt(fd, SOL_SOCKET, SO_REUSEPORT, &(int){ 1 }, sizeof(int)) ||
+		       bind(fd, &name.any, length)))
 		error = -errno;
 	if (error) {
 		close(fd);

@@ -39,14 +39,14 @@ bool uverbs_owns(int fd)
 /* Both ends of a pipe in one descriptor. The provider reopens it for an end of its own. */
 static int open_channel(void)
 {
-	char path[32];
+	char path[48];
 	int ends[2];
 	int fd;
 
 	if (pipe2(ends, O_CLOEXEC))
 		return -errno;
 	close(ends[0]);
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", ends[1]);
+	snprintf(path, sizeof(path), "/proc/thread-self/fd/%d", ends[1]);
 	fd = open(path, O_RDWR | O_CLOEXEC);
 	if (fd < 0)
 		fd = -errno;

@@ -12,6 +12,7 @@
 #define QPS_PER_SLOT (1U << SLOT_SHIFT)
 #define MAX_SLOTS 511
 #define MAX_SENDERS 1024
+#define DEBT_BITS 1024
 #define SLOT_COUNTERS 128
 
 struct board_slot {
@@ -24,8 +25,10 @@ struct board_slot {
 
 	/* The holder has read packets that it has yet to answer. Cleared with pid. */
 	_Alignas(64) atomic_bool answering;
-	/* Whatever arrived before this time has been answered. */
+	/* Whatever arrived before this time has been answered, but for the debts. */
 	_Atomic uint64_t answered_until;
+	/* A bit, by QP number, for answers that wait their turn. Cleared with pid. */
+	_Atomic uint64_t debts[DEBT_BITS / 64];
 
 	/* The holder's counters. Cleared when the slot is handed out. */
 	_Alignas(64) uint64_t counters[SLOT_COUNTERS];

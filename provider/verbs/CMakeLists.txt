@@ -1,5 +1,5 @@
 add_library(uroce_provider MODULE abi.c context.c cq.c device.c event_queue.c guarded_memory.c
-	memory.c neighbours.c ops.c progress.c qp.c query.c)
+	memory.c multicast.c neighbours.c ops.c progress.c qp.c query.c)
 target_link_libraries(uroce_provider PRIVATE uroce_engine uroce_link uroce_protocol
 	Threads::Threads ${CMAKE_DL_LIBS})
 # Its thread and its signal handler outlive any dlclose.

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "provider/verbs/multicast.h"
+
 #include "provider/protocol/message.h"
 
 static int open_async_events(struct context *context)
@@ -95,6 +97,7 @@ void context_close(struct ibv_context *verbs)
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	device_lock(device);
+	multicast_leave_all(context);
 	destroy_leftovers(context);
 	list_remove(&context->link);
 	device_unlock(device);

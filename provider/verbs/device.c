@@ -9,6 +9,7 @@
 
 #include "provider/protocol/message.h"
 #include "provider/verbs/guarded_memory.h"
+#include "provider/verbs/multicast.h"
 
 enum {
 	POLITE_TRIES = 20
@@ -70,6 +71,7 @@ static void disconnect(struct device *device)
 	memcpy(device->own_slot.counters, device->slot->counters, sizeof(device->slot->counters));
 	device->slot = &device->own_slot;
 	progress_close(device);
+	multicast_close_sockets(device);
 	neighbours_close(&device->neighbours);
 	for (unsigned int i = 0; i < device->settings.address_count; i++) {
 		if (device->link)
@@ -195,6 +197,7 @@ static int open_link(struct device *device)
 							.ifindex = settings->ifindex,
 							.mtu = settings->mtu,
 							.steering_shift = SLOT_SHIFT,
+							.avoids_gso = settings->no_gso,
 							.io = process.io,
 							.observer = &device->observer,
 							.gate = &device->neighbours.gate,
@@ -286,6 +289,7 @@ static int create(const struct engine_signals *signals, struct device **created)
 	memset(device, 0, sizeof(*device));
 	pthread_mutex_init(&device->lock, NULL);
 	list_init(&device->contexts);
+	list_init(&device->group_sockets);
 	device->observer = (struct observer){ TROUBLE_EVENTS, notice };
 	device->slot = &device->own_slot;
 	device->progress.epoll_fd = device->progress.timer_fd = -1;

@@ -20,6 +20,7 @@ struct device {
 	struct list link_to_others;
 	unsigned int users;
 	struct list contexts;
+	struct list group_sockets;
 
 	struct engine engine;
 	struct observer observer;

@@ -165,7 +165,8 @@ static void lease(struct neighbour *neighbour, uint32_t lease_size, enum traffic
 	limit = (uint64_t)memory.values[SK_MEMINFO_RCVBUF] * (traffic == TRAFFIC_ACK ? 15 : 12) /
 		16;
 	used = memory.values[SK_MEMINFO_RMEM_ALLOC] + reserved - lease_size;
-	if (used < limit)
+	/* No one sender may hold so much that it blocks the others if it is stopped. */
+	if (used < limit && neighbour->credit + neighbour->spent < limit / 3)
 		neighbour->credit += (uint32_t)min_u64(lease_size, limit - used);
 	/* What idle senders keep must never be enough to block the others. */
 	neighbour->may_keep_credit = reserved <= memory.values[SK_MEMINFO_RCVBUF] / 4 &&
@@ -264,10 +265,15 @@ static bool is_slow(struct gate *gate, const struct route *route, uint64_t since
 	const struct neighbour *neighbour =
 		find_neighbour(container_of(gate, struct neighbours, gate), route);
 
-	/* In this order, since a packet is first unread and then being answered. */
-	return neighbour && atomic_load(&neighbour->board->answered_until) < since &&
-	       (socket_memory(neighbour->socket).values[SK_MEMINFO_RMEM_ALLOC] ||
-		atomic_load(&neighbour->board->answering));
+	if (!neighbour)
+		return false;
+	/* In this order, since a request is first unread, then being answered, then owed. */
+	return (atomic_load(&neighbour->board->answered_until) < since &&
+		(socket_memory(neighbour->socket).values[SK_MEMINFO_RMEM_ALLOC] ||
+		 atomic_load(&neighbour->board->answering))) ||
+	       atomic_load(&neighbour->board->debts[route->dest_qp % DEBT_BITS / 64]) >>
+			       route->dest_qp % 64 &
+		       1;
 }
 
 void neighbours_init(struct neighbours *neighbours, const struct settings *settings,

@@ -1,6 +1,7 @@
 /* The provider as libibverbs sees it. What is not listed here fails with EOPNOTSUPP. */
 #include "provider/verbs/cq.h"
 #include "provider/verbs/memory.h"
+#include "provider/verbs/multicast.h"
 #include "provider/verbs/qp.h"
 #include "provider/verbs/query.h"
 
@@ -35,6 +36,8 @@ static const struct abi_provider provider = {
 		VERB(query_qp),
 		VERB(post_send),
 		VERB(post_recv),
+		VERB(attach_mcast),
+		VERB(detach_mcast),
 	},
 };
 

@@ -55,12 +55,16 @@ int progress_watch_socket(struct device *device, int fd)
 	return watch(progress, EPOLL_CTL_ADD, fd, progress->stands_by ? 0 : EPOLLIN, SOURCE_SOCKET);
 }
 
+void progress_forget_socket(struct device *device, int fd)
+{
+	watch(&device->progress, EPOLL_CTL_DEL, fd, 0, SOURCE_SOCKET);
+}
+
 static void set_standby(struct device *device, bool stands_by)
 {
 	device->progress.stands_by = stands_by;
-	for (unsigned int i = 0; i < device->settings.address_count; i++)
-		watch(&device->progress, EPOLL_CTL_MOD, device->grant.sockets[i],
-		      stands_by ? 0 : EPOLLIN, SOURCE_SOCKET);
+	for (int i = 0, fd; (fd = udp_socket_at(device->link, i)) >= 0; i++)
+		watch(&device->progress, EPOLL_CTL_MOD, fd, stands_by ? 0 : EPOLLIN, SOURCE_SOCKET);
 }
 
 static void wake_by(struct progress *progress, uint64_t due)
@@ -102,6 +106,9 @@ static void transmit(struct device *device, uint64_t now)
 	progress->backlog = engine_transmit(&device->engine, now);
 	udp_flush(device->link);
 	progress->pauses = device->engine.packets_sent == sent ? progress->pauses + 1 : 0;
+	/* Sending has freed our reservation, which may be all that we waited for. */
+	if (progress->backlog == BACKLOG_PAUSED && !progress->pauses)
+		progress->backlog = BACKLOG_READY;
 }
 
 static void deliver(void *context, const struct datagram *datagram)
@@ -115,6 +122,16 @@ static void deliver(void *context, const struct datagram *datagram)
 	engine_receive(&device->engine, datagram, device->neighbours.now);
 }
 
+static void publish_debts(struct device *device)
+{
+	uint64_t debts[DEBT_BITS / 64] = { 0 };
+
+	engine_mark_debts(&device->engine, debts, DEBT_BITS);
+	for (size_t i = 0; i < ARRAY_SIZE(debts); i++)
+		atomic_store_explicit(&device->slot->debts[i], debts[i], memory_order_release);
+	device->progress.has_debts = device->progress.backlog != BACKLOG_NONE;
+}
+
 /* Tells the peers on this machine how far we have got, so that they know slow from deaf. */
 static void publish(struct device *device, const struct udp_intake *intake, uint64_t began)
 {
@@ -122,8 +139,8 @@ static void publish(struct device *device, const struct udp_intake *intake, uint
 	uint64_t read_until = progress->mark;
 
 	progress->bytes_since_mark += intake->bytes + DATAGRAM_OVERHEAD * intake->packets;
-	if (engine_owes_answers(&device->engine))
-		return;
+	if (progress->has_debts || progress->backlog != BACKLOG_NONE)
+		publish_debts(device);
 	if (intake->drained || progress->bytes_since_mark > SOCKET_BYTES) {
 		atomic_store_explicit(&device->slot->answered_until,
 				      intake->drained ? began : read_until, memory_order_release);

@@ -22,6 +22,7 @@ struct progress {
 	unsigned int empty_polls;
 	enum engine_backlog backlog;
 	unsigned int pauses; /* in a row, with nothing else to do */
+	bool has_debts;	     /* on the board, perhaps */
 	bool last_request_was_write;
 	/* For a socket that is never seen empty: a time, and what has been read since. */
 	uint64_t mark;
@@ -43,6 +44,7 @@ void progress_watch_agent(struct device *device, int fd);
 
 /* Has the thread wait for packets on a socket of the link. */
 int progress_watch_socket(struct device *device, int fd);
+void progress_forget_socket(struct device *device, int fd);
 
 /* Sends what a call has made ready. */
 void progress_transmit(struct device *device);

@@ -14,7 +14,7 @@ function(uroce_verbs_test name topic)
 endfunction()
 
 add_custom_target(verbs_tests)
-foreach(topic channel completion datagram event fatal fault huge modify object posting process
+foreach(topic channel completion datagram event fatal fault huge modify neighbour object posting process
 		protection query region retry thread transfer)
 	add_executable(verbs_${topic}_test ${topic}_test.c)
 	target_link_libraries(verbs_${topic}_test PRIVATE verbs_fixture)

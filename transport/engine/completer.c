@@ -41,7 +41,7 @@ static void progress_to(struct qp *qp, uint64_t psn)
 static bool acknowledge_before(struct qp *qp, uint64_t end)
 {
 	while (qp->requester.unacked_psn < end) {
-		const struct request *request = send_queue_oldest(&qp->sq);
+		const struct work_request *request = send_queue_oldest(&qp->sq);
 
 		if (request->kind->fetches)
 			return false;
@@ -123,7 +123,7 @@ static void take_nak(struct qp *qp, const struct packet *packet)
 }
 
 /* FIRST is not checked: rxe resumes a READ with a MIDDLE. */
-static bool suits_request(const struct qp *qp, const struct request *request,
+static bool suits_request(const struct qp *qp, const struct work_request *request,
 			  const struct packet *packet, uint32_t length)
 {
 	uint64_t psn = qp->requester.unacked_psn;
@@ -139,7 +139,7 @@ static bool suits_request(const struct qp *qp, const struct request *request,
 
 static void take_data(struct qp *qp, const struct packet *packet)
 {
-	const struct request *request = send_queue_oldest(&qp->sq);
+	const struct work_request *request = send_queue_oldest(&qp->sq);
 	uint64_t psn = qp->requester.unacked_psn;
 	uint64_t offset = (psn - request->first_psn) * qp->mtu;
 	uint32_t length = (uint32_t)min_u64(request->length - offset, qp->mtu);

@@ -10,7 +10,7 @@ enum {
 };
 
 /* Returns false if the network is paused. */
-static bool send_datagram(struct qp *qp, struct request *request)
+static bool send_datagram(struct qp *qp, struct work_request *request)
 {
 	uint32_t qkey = request->datagram.qkey;
 	struct packet packet = {
@@ -38,7 +38,7 @@ static bool send_datagram(struct qp *qp, struct request *request)
 enum turn datagram_transmit(struct qp *qp, unsigned int *budget)
 {
 	for (; qp->sq.completed != qp->sq.posted; --*budget) {
-		struct request *request = send_queue_oldest(&qp->sq);
+		struct work_request *request = send_queue_oldest(&qp->sq);
 
 		if (!*budget)
 			return TURN_MORE;

@@ -4,6 +4,7 @@
 
 #include "transport/engine/completer.h"
 #include "transport/engine/datagram.h"
+#include "transport/engine/multicast.h"
 #include "transport/engine/responder.h"
 #include "transport/engine/scheduler.h"
 
@@ -12,6 +13,7 @@ void engine_init(struct engine *engine, const struct engine_config *config)
 	*engine = (struct engine){ .config = *config };
 	table_init(&engine->qps, config->first_qpn, config->qpn_count, config->qpn_cursor);
 	table_init(&engine->keys, 1, KEY_IDS - 1, config->key_cursor);
+	list_init(&engine->groups);
 	list_init(&engine->lanes);
 	list_init(&engine->ready_lanes);
 	list_init(&engine->acking_qps);
@@ -105,15 +107,34 @@ static void deliver(struct qp *qp, const struct packet *packet, const struct dat
 		responder_receive(qp, packet);
 }
 
+/* Returns false if no QP is meant. */
+static bool dispatch(struct engine *engine, const struct packet *packet,
+		     const struct datagram *datagram)
+{
+	const struct multicast_group *group;
+	struct qp *qp;
+
+	if (!address_is_multicast(&datagram->envelope.destination)) {
+		qp = qp_find(engine, packet->dest_qp);
+		if (qp)
+			deliver(qp, packet, datagram);
+		return qp;
+	}
+	group = multicast_find(engine, &datagram->envelope.destination);
+	if (!group || packet->dest_qp != QPN_MULTICAST)
+		return false;
+	for (uint32_t i = 0; i < group->member_count; i++)
+		deliver(group->members[i], packet, datagram);
+	return true;
+}
+
 void engine_receive(struct engine *engine, const struct datagram *datagram, uint64_t now)
 {
 	struct packet packet;
 	struct fault fault = decode(&packet, datagram);
-	struct qp *qp = fault.cause ? NULL : qp_find(engine, packet.dest_qp);
 
 	engine->now = now;
-	if (qp) {
-		deliver(qp, &packet, datagram);
+	if (!fault.cause && dispatch(engine, &packet, datagram)) {
 		fail_overrun_qps(engine);
 		return;
 	}
@@ -143,12 +164,18 @@ void engine_expire(struct engine *engine, uint64_t now)
 	fail_overrun_qps(engine);
 }
 
-bool engine_owes_answers(const struct engine *engine)
+static void mark(const struct qp *qp, uint64_t *bitmap, unsigned int bits)
 {
-	list_for_each(node, &engine->ready_lanes)
-		if (!list_is_empty(&container_of(node, struct lane, ready)->answering))
-			return true;
-	return !list_is_empty(&engine->acking_qps);
+	bitmap[qp_number(qp) % bits / 64] |= UINT64_C(1) << qp_number(qp) % 64;
+}
+
+void engine_mark_debts(const struct engine *engine, uint64_t *bitmap, unsigned int bits)
+{
+	list_for_each(lane, &engine->ready_lanes)
+		list_for_each(node, &container_of(lane, struct lane, ready)->answering)
+			mark(container_of(node, struct qp, answering), bitmap, bits);
+	list_for_each(node, &engine->acking_qps)
+		mark(container_of(node, struct qp, acking), bitmap, bits);
 }
 
 void engine_fail(struct engine *engine)

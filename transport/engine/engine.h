@@ -42,7 +42,8 @@ struct engine {
 	struct list ready_lanes; /* with something to send */
 	struct list acking_qps;	 /* that owe just an ACK or a NAK */
 	struct list overrun_qps; /* that lost a completion, and are about to fail */
-	uint32_t pd_count, cq_count, ah_count;
+	struct list groups;	 /* multicast */
+	uint32_t pd_count, cq_count, ah_count, group_count;
 	uint64_t packets_sent;
 	uint64_t now; /* as last told */
 };
@@ -71,8 +72,8 @@ static inline uint64_t engine_deadline(const struct engine *engine)
 	return timers_next(&engine->timers);
 }
 
-/* Whether any ACK, NAK or response has yet to be sent. */
-bool engine_owes_answers(const struct engine *engine);
+/* Sets bit `qpn % bits` for each QP that has yet to send an ACK, NAK or response. */
+void engine_mark_debts(const struct engine *engine, uint64_t *bitmap, unsigned int bits);
 
 /* Moves every QP to the error state, as when a NIC fails. */
 void engine_fail(struct engine *engine);

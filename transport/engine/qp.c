@@ -110,6 +110,8 @@ void qp_reset(struct qp *qp)
 
 int qp_destroy(struct qp *qp)
 {
+	if (qp->users)
+		return qp_refuse(qp, EBUSY, FAULT(IN_USE, qp->users, 0));
 	qp_reset(qp);
 	timers_remove(&qp->engine->timers, &qp->timer);
 	table_remove(&qp->engine->qps, &qp->entry);

@@ -71,6 +71,7 @@ struct qp {
 	struct pd *pd;
 	struct cq *send_cq, *receive_cq;
 	void *owner;
+	uint32_t users; /* multicast groups */
 	bool signals_all;
 	uint32_t mtu;
 	struct route route;

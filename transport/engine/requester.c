@@ -82,7 +82,7 @@ void requester_restart_timer(struct qp *qp)
 		timer_stop(&qp->timer);
 }
 
-uint64_t requester_piece_end(const struct qp *qp, const struct request *request, uint64_t psn)
+uint64_t requester_piece_end(const struct qp *qp, const struct work_request *request, uint64_t psn)
 {
 	uint32_t piece = qp->requester.read_piece;
 	uint64_t pieces = (psn - request->first_psn) / piece + 1;
@@ -90,7 +90,7 @@ uint64_t requester_piece_end(const struct qp *qp, const struct request *request,
 	return min_u64(request->first_psn + pieces * piece, request_end_psn(request));
 }
 
-static void advance(struct qp *qp, const struct request *request, uint64_t end, bool asked)
+static void advance(struct qp *qp, const struct work_request *request, uint64_t end, bool asked)
 {
 	struct requester *requester = &qp->requester;
 
@@ -117,7 +117,7 @@ static bool must_ask(const struct qp *qp, unsigned int budget)
 	       (qp->lane->traits.window && (budget == 1 || scheduler_room(qp) == 1));
 }
 
-static enum turn send_data(struct qp *qp, struct request *request, unsigned int budget)
+static enum turn send_data(struct qp *qp, struct work_request *request, unsigned int budget)
 {
 	const struct request_kind *kind = request->kind;
 	uint64_t psn = qp->requester.send_psn;
@@ -151,7 +151,8 @@ static enum turn send_data(struct qp *qp, struct request *request, unsigned int 
  * A NIC reports a bad remote key before a bad local one, yet changes nothing for an atomic whose
  * result has nowhere to go. So such an atomic is sent in a form that has no effect.
  */
-static void set_operands(const struct qp *qp, const struct request *request, struct packet *packet)
+static void set_operands(const struct qp *qp, const struct work_request *request,
+			 struct packet *packet)
 {
 	struct sge_list sges = request_sges(qp, request);
 	struct fault fault;
@@ -162,7 +163,7 @@ static void set_operands(const struct qp *qp, const struct request *request, str
 				   : request->remote.compare;
 }
 
-static enum turn send_fetch(struct qp *qp, const struct request *request)
+static enum turn send_fetch(struct qp *qp, const struct work_request *request)
 {
 	struct requester *requester = &qp->requester;
 	uint64_t psn = requester->send_psn;
@@ -192,7 +193,7 @@ static enum turn send_fetch(struct qp *qp, const struct request *request)
 	return TURN_MORE;
 }
 
-static bool is_fenced(const struct qp *qp, const struct request *request)
+static bool is_fenced(const struct qp *qp, const struct work_request *request)
 {
 	return request->flags & IBV_SEND_FENCE && qp->requester.fetch_count &&
 	       qp->requester.send_psn == request->first_psn;
@@ -200,7 +201,7 @@ static bool is_fenced(const struct qp *qp, const struct request *request)
 
 static enum turn send_next(struct qp *qp, unsigned int budget)
 {
-	struct request *request = send_queue_at(&qp->sq, qp->sq.sending);
+	struct work_request *request = send_queue_at(&qp->sq, qp->sq.sending);
 
 	if (qp->sq.sending == qp->sq.posted || qp->requester.waits_for_rnr)
 		return TURN_DONE;

@@ -22,4 +22,4 @@ uint64_t requester_timeout(const struct qp *qp);
 void requester_restart_timer(struct qp *qp);
 
 /* One past the last PSN of the request on the wire that covers `psn`. */
-uint64_t requester_piece_end(const struct qp *qp, const struct request *request, uint64_t psn);
+uint64_t requester_piece_end(const struct qp *qp, const struct work_request *request, uint64_t psn);

@@ -28,7 +28,7 @@ int send_queue_init(struct send_queue *queue, const struct ibv_qp_cap *cap)
 	uint32_t slots = round_up_to_power_of_two(cap->max_send_wr);
 	size_t sges = max_u64(cap->max_send_sge,
 			      div_round_up(cap->max_inline_data, sizeof(struct ibv_sge)));
-	size_t stride = sizeof(struct request) + sges * sizeof(struct ibv_sge);
+	size_t stride = sizeof(struct work_request) + sges * sizeof(struct ibv_sge);
 
 	*queue = (struct send_queue){ .ring = malloc(slots * stride),
 				      .stride = (uint32_t)stride,
@@ -77,7 +77,7 @@ static int check_post(struct qp *qp, const struct ibv_send_wr *wr)
 	return 0;
 }
 
-static void copy_data(struct request *request, const struct ibv_send_wr *wr)
+static void copy_data(struct work_request *request, const struct ibv_send_wr *wr)
 {
 	uint8_t *to = (uint8_t *)request->sges;
 
@@ -94,13 +94,14 @@ static void copy_data(struct request *request, const struct ibv_send_wr *wr)
 	}
 }
 
-static bool is_atomic(const struct request *request)
+static bool is_atomic(const struct work_request *request)
 {
 	return request->kind->operation == OPERATION_COMPARE_SWAP ||
 	       request->kind->operation == OPERATION_FETCH_ADD;
 }
 
-static void copy_target(const struct qp *qp, struct request *request, const struct ibv_send_wr *wr)
+static void copy_target(const struct qp *qp, struct work_request *request,
+			const struct ibv_send_wr *wr)
 {
 	if (qp->service == SERVICE_UD) {
 		request->datagram.route = container_of(wr->wr.ud.ah, struct ah, verbs)->route;
@@ -119,7 +120,7 @@ static void copy_target(const struct qp *qp, struct request *request, const stru
 	}
 }
 
-static enum ibv_wc_status doom(struct request *request, enum ibv_wc_status status,
+static enum ibv_wc_status doom(struct work_request *request, enum ibv_wc_status status,
 			       struct fault fault)
 {
 	request->fault = fault;
@@ -127,7 +128,8 @@ static enum ibv_wc_status doom(struct request *request, enum ibv_wc_status statu
 }
 
 /* These mistakes pass a driver and are found by the NIC, so they come back as completions. */
-static enum ibv_wc_status foresee(const struct qp *qp, struct request *request, uint64_t length)
+static enum ibv_wc_status foresee(const struct qp *qp, struct work_request *request,
+				  uint64_t length)
 {
 	uint32_t longest = qp->service == SERVICE_UD ? qp->engine->config.mtu : MAX_MESSAGE_LENGTH;
 
@@ -145,7 +147,7 @@ static enum ibv_wc_status foresee(const struct qp *qp, struct request *request, 
 int qp_post_send(struct qp *qp, const struct ibv_send_wr *wr)
 {
 	struct send_queue *queue = &qp->sq;
-	struct request *request = send_queue_at(queue, queue->posted);
+	struct work_request *request = send_queue_at(queue, queue->posted);
 	int error = check_post(qp, wr);
 	uint64_t length;
 
@@ -178,7 +180,7 @@ int qp_post_send(struct qp *qp, const struct ibv_send_wr *wr)
 	return 0;
 }
 
-static const struct request *retire(struct send_queue *queue)
+static const struct work_request *retire(struct send_queue *queue)
 {
 	if (queue->sending == queue->completed)
 		queue->sending++;
@@ -195,7 +197,7 @@ static void report(struct qp *qp, struct cqe *cqe, const struct fault *fault)
 
 void send_queue_succeed(struct qp *qp)
 {
-	const struct request *request = retire(&qp->sq);
+	const struct work_request *request = retire(&qp->sq);
 
 	if (request->flags & IBV_SEND_SIGNALED)
 		report(qp,
@@ -223,12 +225,12 @@ void send_queue_flush(struct qp *qp)
 		report_failure(qp, IBV_WC_WR_FLUSH_ERR, FAULT(FLUSHED, 0, 0));
 }
 
-struct sge_list request_sges(const struct qp *qp, const struct request *request)
+struct sge_list request_sges(const struct qp *qp, const struct work_request *request)
 {
 	return (struct sge_list){ qp->pd, request->sges, request->sge_count };
 }
 
-bool request_gather(const struct qp *qp, struct request *request, uint32_t offset, uint8_t *to,
+bool request_gather(const struct qp *qp, struct work_request *request, uint32_t offset, uint8_t *to,
 		    uint32_t length)
 {
 	struct sge_list sges = request_sges(qp, request);

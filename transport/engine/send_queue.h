@@ -12,7 +12,7 @@ struct request_kind {
 	bool fetches;	      /* its SGEs are written, by a response */
 };
 
-struct request {
+struct work_request {
 	uint64_t wr_id;
 	const struct request_kind *kind;
 	/* PSNs are counted in 64 bits here, since a queue can hold more packets than 24 bits tell.
@@ -55,17 +55,18 @@ int send_queue_init(struct send_queue *queue, const struct ibv_qp_cap *cap);
 void send_queue_release(struct send_queue *queue);
 void send_queue_clear(struct send_queue *queue, uint32_t max_wr);
 
-static inline struct request *send_queue_at(const struct send_queue *queue, uint32_t number)
+static inline struct work_request *send_queue_at(const struct send_queue *queue, uint32_t number)
 {
-	return (struct request *)(queue->ring + (size_t)(number & queue->mask) * queue->stride);
+	return (struct work_request *)(queue->ring +
+				       (size_t)(number & queue->mask) * queue->stride);
 }
 
-static inline struct request *send_queue_oldest(const struct send_queue *queue)
+static inline struct work_request *send_queue_oldest(const struct send_queue *queue)
 {
 	return send_queue_at(queue, queue->completed);
 }
 
-static inline uint64_t request_end_psn(const struct request *request)
+static inline uint64_t request_end_psn(const struct work_request *request)
 {
 	return request->first_psn + request->packets;
 }
@@ -78,8 +79,8 @@ void send_queue_fail(struct qp *qp, enum ibv_wc_status status, struct fault faul
 
 void send_queue_flush(struct qp *qp);
 
-struct sge_list request_sges(const struct qp *qp, const struct request *request);
+struct sge_list request_sges(const struct qp *qp, const struct work_request *request);
 
 /* Copies part of the message out. On failure the request is doomed. */
-bool request_gather(const struct qp *qp, struct request *request, uint32_t offset, uint8_t *to,
+bool request_gather(const struct qp *qp, struct work_request *request, uint32_t offset, uint8_t *to,
 		    uint32_t length);

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 
 static struct route_traits udp_describe(struct network *network, const struct route *route)
 {
@@ -21,14 +20,13 @@ static bool udp_is_slow(struct network *network, const struct route *route, uint
 struct udp_link *udp_create(const struct udp_config *config)
 {
 	static const struct network_ops ops = { udp_claim, udp_commit, udp_describe, udp_is_slow };
-	/* Mapped, since most of its pages are never touched. */
-	struct udp_link *link = mmap(NULL, sizeof(*link), PROT_READ | PROT_WRITE,
-				     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct udp_link *link = calloc(1, sizeof(*link));
 
-	if (link == MAP_FAILED)
+	if (!link)
 		return NULL;
 	link->network.ops = &ops;
 	link->config = *config;
+	link->outbox.lacks_gso = config->avoids_gso;
 	udp_init_inbox(&link->inbox);
 	return link;
 }
@@ -36,7 +34,7 @@ struct udp_link *udp_create(const struct udp_config *config)
 void udp_destroy(struct udp_link *link)
 {
 	free(link->sockets);
-	munmap(link, sizeof(*link));
+	free(link);
 }
 
 int udp_attach(struct udp_link *link, const struct in6_addr *address, int fd)
@@ -56,6 +54,11 @@ void udp_detach(struct udp_link *link, int fd)
 	for (unsigned int i = 0; i < link->socket_count; i++)
 		if (link->sockets[i].fd == fd)
 			link->sockets[i] = link->sockets[--link->socket_count];
+}
+
+int udp_socket_at(const struct udp_link *link, int index)
+{
+	return (unsigned int)index < link->socket_count ? link->sockets[index].fd : -1;
 }
 
 struct network *udp_network(struct udp_link *link)

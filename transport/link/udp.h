@@ -12,6 +12,7 @@ struct udp_config {
 	uint32_t mtu; /* of the payload */
 	/* A run is steered by its first packet, so its QP numbers must agree from this bit up. */
 	unsigned int steering_shift;
+	bool avoids_gso;
 	struct io *io;
 	struct observer *observer;
 	struct gate *gate;	 /* or NULL, to never pause */
@@ -37,6 +38,9 @@ int udp_attach(struct udp_link *link, const struct in6_addr *address, int fd);
 
 /* Flush first. Afterwards, packets from that address are dropped. */
 void udp_detach(struct udp_link *link, int fd);
+
+/* Counts through the attached sockets, and returns -1 after the last. */
+int udp_socket_at(const struct udp_link *link, int index);
 
 struct network *udp_network(struct udp_link *link);
 

@@ -51,7 +51,7 @@ struct outbox {
 struct inbox {
 	struct mmsghdr messages[MAX_IO_BATCH];
 	struct message_parts parts[MAX_IO_BATCH];
-	_Alignas(64) uint8_t bytes[MAX_IO_BATCH][INBOX_STRIDE];
+	uint8_t bytes[MAX_IO_BATCH][INBOX_STRIDE];
 };
 
 struct udp_link {

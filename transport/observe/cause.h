@@ -67,6 +67,8 @@
 	X(EMPTY_GID, "the source GID index is empty") \
 	X(WRITE_WITHOUT_LOCAL_WRITE, "remote write and atomic rights need local write") \
 	X(OTHER_CONTEXT, "the objects belong to different contexts") \
+	X(NOT_A_GROUP, "the GID is not a multicast address") \
+	X(NOT_A_MEMBER, "the QP is not attached to that group") \
 	X(IN_USE, "other objects still use it") \
 	X(LIMIT_REACHED, "the device has no more of these") \
 	X(UNSUPPORTED, "the device does not support it")

@@ -1,0 +1,72 @@
+#include "transport/engine/multicast.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+struct multicast_group *multicast_find(const struct engine *engine, const struct in6_addr *address)
+{
+	list_for_each(node, &engine->groups) {
+		struct multicast_group *group = container_of(node, struct multicast_group, link);
+
+		if (address_equal(&group->address, address))
+			return group;
+	}
+	return NULL;
+}
+
+/* Returns member_count if it is none. */
+static uint32_t place_of(const struct multicast_group *group, const struct qp *qp)
+{
+	uint32_t place = 0;
+
+	while (place < group->member_count && group->members[place] != qp)
+		place++;
+	return place;
+}
+
+int multicast_attach(struct qp *qp, const struct in6_addr *address)
+{
+	struct engine *engine = qp->engine;
+	struct multicast_group *group = multicast_find(engine, address);
+
+	if (qp->service != SERVICE_UD)
+		return qp_refuse(qp, EINVAL, FAULT(WRONG_OPERATION, 0, qp->service));
+	if (!address_is_multicast(address))
+		return qp_refuse(qp, EINVAL, FAULT(NOT_A_GROUP, 0, 0));
+	if (group && place_of(group, qp) < group->member_count)
+		return 0;
+	if (group ? group->member_count == MAX_MULTICAST_MEMBERS
+		  : engine->group_count == MAX_MULTICAST_GROUPS) {
+		uint32_t limit = group ? MAX_MULTICAST_MEMBERS : MAX_MULTICAST_GROUPS;
+
+		return qp_refuse(qp, ENOMEM, FAULT(LIMIT_REACHED, limit, limit));
+	}
+	if (!group) {
+		group = calloc(1, sizeof(*group));
+		if (!group)
+			return -ENOMEM;
+		group->address = *address;
+		list_append(&engine->groups, &group->link);
+		engine->group_count++;
+	}
+	group->members[group->member_count++] = qp;
+	qp->users++;
+	return 0;
+}
+
+int multicast_detach(struct qp *qp, const struct in6_addr *address)
+{
+	struct multicast_group *group = multicast_find(qp->engine, address);
+	uint32_t place = group ? place_of(group, qp) : 0;
+
+	if (!group || place == group->member_count)
+		return qp_refuse(qp, EINVAL, FAULT(NOT_A_MEMBER, 0, 0));
+	group->members[place] = group->members[--group->member_count];
+	qp->users--;
+	if (group->member_count)
+		return 0;
+	list_remove(&group->link);
+	qp->engine->group_count--;
+	free(group);
+	return 0;
+}

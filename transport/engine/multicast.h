@@ -1,0 +1,17 @@
+/* Which datagram QPs are attached to which groups. */
+#pragma once
+
+#include "transport/engine/qp.h"
+
+struct multicast_group {
+	struct list link;
+	struct in6_addr address;
+	uint32_t member_count;
+	struct qp *members[MAX_MULTICAST_MEMBERS];
+};
+
+struct multicast_group *multicast_find(const struct engine *engine, const struct in6_addr *address);
+
+/* Attaching twice is the same as once. A group exists while it has members. */
+int multicast_attach(struct qp *qp, const struct in6_addr *address);
+int multicast_detach(struct qp *qp, const struct in6_addr *address);
