@@ -7,6 +7,7 @@
 #include "tests/support/suite.h"
 #include "transport/wire/bytes.h"
 #include "transport/wire/icrc.h"
+#include "transport/wire/mad.h"
 #include "transport/wire/packet.h"
 
 enum {
@@ -71,6 +72,24 @@ static void check_as_received(const struct frame *frame)
 	CHECK_EQUAL(envelope.ip_id, frame->kind == HEADER_IPV4 ? load16(ip + 4) : 0);
 }
 
+/* Real CM messages must come out of our codec as they went in. */
+static void check_mad(const struct packet *packet)
+{
+	/* Newer Linux keeps a vendor's ID and options in bytes that were reserved. */
+	static const uint8_t vendor_bytes[][8] = {
+		[CM_REQ] = { 20, 21, 22, 23, 29, 30, 31 }, [CM_REP] = { 20, 21, 22, 23, 39, 43, 47 }
+	};
+	struct cm_message message;
+	uint8_t mad[MAD_LENGTH];
+
+	CHECK_EQUAL(cm_message_decode(&message, packet->payload, packet->payload_length), 0);
+	cm_message_encode(&message, mad);
+	for (int i = 0; message.kind <= CM_REP && vendor_bytes[message.kind][i]; i++)
+		mad[vendor_bytes[message.kind][i]] = packet->payload[vendor_bytes[message.kind][i]];
+	for (int i = 0; i < MAD_LENGTH; i++)
+		CHECK_EQUAL(i << 8 | mad[i], i << 8 | packet->payload[i]);
+}
+
 static void check_codec(const struct frame *frame)
 {
 	uint8_t bytes[MAX_PACKET_LENGTH];
@@ -82,6 +101,8 @@ static void check_codec(const struct frame *frame)
 	/* Huawei sets a reserved bit. */
 	bytes[4] |= frame->packet[4] & 0x3f;
 	CHECK(!memcmp(bytes, frame->packet, packet_headers_length(packet.opcode)));
+	if (packet.dest_qp == GSI_QPN)
+		check_mad(&packet);
 }
 
 static bool verifies(const struct frame *frame)

@@ -1,0 +1,1 @@
+uroce_unit_test(cm_exchanges SOURCES exchanges_test.c LIBRARIES uroce_cm uroce_simulated)
