@@ -1,6 +1,8 @@
 add_executable(io_uring_gate lib/io_uring_gate.c)
 add_library(two_mains MODULE lib/two_mains.c)
 target_link_libraries(two_mains PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+add_library(announce MODULE lib/announce.c)
+target_link_libraries(announce PRIVATE ${CMAKE_DL_LIBS})
 # The benchmarks run on this folder's library, and find their ceiling among its helpers.
 add_executable(udp_ceiling ${PROJECT_SOURCE_DIR}/tools/bench/udp_ceiling.c)
 target_link_libraries(udp_ceiling PRIVATE PkgConfig::ISAL PkgConfig::URING)

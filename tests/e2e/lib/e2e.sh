@@ -21,6 +21,10 @@ fi
 
 HELPERS=${UROCE%/bin/uroce}/tests/e2e
 TCP_PORT=18515 # where the pingpongs and perftest meet
+# These go in front of a program: the first with a library to add to uroce's preload.
+# shellcheck disable=SC2016
+PRELOADING=(sh -c 'LD_PRELOAD=${LD_PRELOAD:+$LD_PRELOAD:}$0 exec env "$@"')
+ANNOUNCED=("${PRELOADING[@]}" "$HELPERS/libannounce.so")
 link=${1:-default}
 work=$TMPDIR
 declare -A pids
@@ -90,6 +94,53 @@ await_server() {
 	wait_for_listener "${pids[$1]}" "${2:-$TCP_PORT}" || fail "$1 did not come to listen"
 }
 
+has_printed_or_gone() {
+	grep -qE -- "$2" "$work/$1.log" || is_gone "${pids[$1]}"
+}
+
+# await_output NAME REGEX: fails at once if the program ends without.
+await_output() {
+	wait_until has_printed_or_gone "$@" || true
+	expect "$@"
+}
+
+# await_cm_server NAME: for one that was started behind $ANNOUNCED.
+await_cm_server() {
+	await_output "$1" 'rdma_listen has succeeded'
+}
+
+# start_cm_server [UROCE-FLAG...] -- PROGRAM...: as "server". Returns once it listens.
+start_cm_server() {
+	local flags=()
+
+	while [[ $1 != -- ]]; do
+		flags+=("$1")
+		shift
+	done
+	start server server "${flags[@]}" -- "${ANNOUNCED[@]}" "${@:2}"
+	await_cm_server server
+}
+
+# cm_pair SERVER... -- CLIENT...: for programs that meet through rdma_cm. Both must succeed.
+cm_pair() {
+	local server=()
+
+	while [[ $1 != -- ]]; do
+		server+=("$1")
+		shift
+	done
+	echo "$topology: ${*:2}"
+	start_cm_server -- "${server[@]}"
+	run client client "$@"
+	finish server
+}
+
+# stop NAME: for a server that never ends by itself, and so must still be there.
+stop() {
+	kill "${pids[$1]}" || fail "$1 has ended"
+	finish "$1" 143
+}
+
 # start_pair PROGRAM...: as "server", then as "client" with the server's address added.
 start_pair() {
 	start server server -- "$@"
@@ -101,9 +152,8 @@ start_pair() {
 pair() {
 	echo "$topology: $*"
 	if [[ $topology == process ]]; then
-		# shellcheck disable=SC2016
-		run client client -- sh -c 'LD_PRELOAD=$LD_PRELOAD:$0 exec env "$@"' \
-			"$HELPERS/libtwo_mains.so" TWO_MAINS_SERVER="$server_ip" "$@"
+		run client client -- "${PRELOADING[@]}" "$HELPERS/libtwo_mains.so" \
+			TWO_MAINS_SERVER="$server_ip" "$@"
 		cp "$work/client.log" "$work/server.log"
 	else
 		start_pair "$@"

@@ -6,6 +6,7 @@
 #   loopback  127.0.0.1 and 127.0.0.2
 #   veth4     two network namespaces and a 1500-byte veth, IPv4, chosen with --netdev
 #   veth6     the same over IPv6, chosen with --addr
+#   routed    two other namespaces, each on its own subnet, and a router; not in `everywhere`
 TOPOLOGIES=(process address loopback veth4 veth6)
 declare -A side_flags
 
@@ -38,6 +39,28 @@ make_veths() {
 	done
 }
 
+# make_routed_side SIDE SUBNET
+make_routed_side() {
+	local host=routed-$1
+
+	ip netns add "$host"
+	ip -n "$host" link add uplink type veth peer name "to-$1" netns router
+	ip -n router address add "$2.254/24" dev "to-$1"
+	ip -n router link set "to-$1" up
+	ip -n "$host" address add "$2.1/24" dev uplink
+	ip -n "$host" link set lo up
+	ip -n "$host" link set uplink up
+	ip -n "$host" route add default via "$2.254"
+}
+
+make_router() {
+	[[ ! -e /run/netns/router ]] || return 0
+	ip netns add router
+	ip netns exec router sysctl -qw net.ipv4.ip_forward=1
+	make_routed_side server 198.51.100
+	make_routed_side client 203.0.113
+}
+
 # topology NAME: also sets $server_ip, for the programs' own TCP connection, and $mtu, the
 # port's. GID index 1 holds the address in all of them.
 # shellcheck disable=SC2034
@@ -48,17 +71,22 @@ topology() {
 	loopback) side_flags=([server]="--addr 127.0.0.1" [client]="--addr 127.0.0.2") ;;
 	veth4) side_flags=([server]="--netdev veth4" [client]="--netdev veth4") ;;
 	veth6) side_flags=([server]="--addr 2001:db8::1" [client]="--addr 2001:db8::2") ;;
+	routed) side_flags=([server]="--addr 198.51.100.1" [client]="--addr 203.0.113.1") ;;
 	*) fail "there is no such topology" ;;
 	esac
 	if [[ $1 == veth* ]]; then
 		make_veths
 		server_ip=192.0.2.1 mtu=1024
+	elif [[ $1 == routed ]]; then
+		make_router
+		server_ip=198.51.100.1 mtu=1024
 	fi
 }
 
 # enter_side SIDE CMD...: the calling (sub)shell becomes CMD, in that side's network.
 enter_side() {
 	[[ $topology != veth* ]] || exec ip netns exec "$@"
+	[[ $topology != routed ]] || exec ip netns exec "routed-$1" "${@:2}"
 	exec "${@:2}"
 }
 
