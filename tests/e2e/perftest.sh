@@ -22,13 +22,26 @@ done
 somewhere perftest 1 ib_atomic_bw -n 200 -A CMP_AND_SWAP
 somewhere perftest 1 ib_send_lat -n 100 -c UD
 
-# perftest spends 5 s of each -a run timing the CPU's clock, so the links share these out.
+# UD stops at the MTU.
+datagram_sweep() {
+	perftest $((mtu == 4096 ? 12 : 10)) ib_send_lat -n 5 -a -c UD
+}
+
+# perftest times the CPU's clock anew for each size, which takes 5 s or more of every -a run. So
+# the links share the sweeps out, and the latency programs go straight to the largest size.
 # Atomics have one size.
-sweeps=(ib_send_bw ib_write_lat ib_read_bw ib_send_lat ib_write_bw ib_read_lat)
-if [[ ! ${E2E_FULL-} ]]; then
-	[[ $link == sockets ]] && sweeps=("${sweeps[@]:0:3}") || sweeps=("${sweeps[@]:3}")
+if [[ ${E2E_FULL-} ]]; then
+	sweeps=(ib_{send,write,read}_{bw,lat})
+elif [[ $link == sockets ]]; then
+	sweeps=(ib_send_bw ib_read_bw)
+else
+	sweeps=(ib_write_bw)
 fi
 for program in "${sweeps[@]}"; do
 	somewhere perftest 23 "$program" -n 5 -a
+done
+[[ $link == sockets ]] || somewhere datagram_sweep
+for operation in send write read; do
+	somewhere perftest 1 "ib_${operation}_lat" -n 5 -s 8388608
 done
 expect_nothing_left
