@@ -6,11 +6,16 @@ foreach(property COMPILE_OPTIONS LINK_OPTIONS)
 endforeach()
 
 set(versions ${CMAKE_CURRENT_SOURCE_DIR}/versions.map)
-add_library(uroce_preload MODULE calls.c files.c next.c paths.c uverbs.c)
+add_library(uroce_preload MODULE calls.c channels.c files.c next.c paths.c rdma_cm.c uverbs.c)
+# For the same reason it compiles the protocol by itself.
+get_target_property(protocol uroce_protocol SOURCES)
+list(TRANSFORM protocol PREPEND ${PROJECT_SOURCE_DIR}/provider/protocol/)
+target_sources(uroce_preload PRIVATE ${protocol})
+target_link_libraries(uroce_preload PRIVATE Threads::Threads)
 # With either macro, libc's headers rename or define the functions that we define.
 target_compile_options(uroce_preload PRIVATE -U_FORTIFY_SOURCE -U_FILE_OFFSET_BITS
-	-fno-delete-null-pointer-checks)
-target_link_options(uroce_preload PRIVATE LINKER:-z,now LINKER:-z,defs
+	-fno-delete-null-pointer-checks -ffunction-sections)
+target_link_options(uroce_preload PRIVATE LINKER:-z,now LINKER:-z,defs LINKER:--gc-sections
 	LINKER:--version-script=${versions})
 set_target_properties(uroce_preload PROPERTIES OUTPUT_NAME uroce-preload
 	LIBRARY_OUTPUT_DIRECTORY ${UROCE_LIB_DIR} LINK_DEPENDS ${versions})

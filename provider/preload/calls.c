@@ -2,25 +2,63 @@
 #include <errno.h>
 #include <linux/netlink.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "provider/preload/next.h"
 #include "provider/preload/paths.h"
+#include "provider/preload/rdma_cm.h"
 #include "provider/preload/uverbs.h"
+#include "provider/protocol/nodes.h"
+
+static ssize_t finish(ssize_t result, int errno_before)
+{
+	errno = result < 0 ? (int)-result : errno_before;
+	return result < 0 ? -1 : result;
+}
 
 DECLARE_NEXT(write);
 EXPORT ssize_t write(int fd, const void *bytes, size_t length)
 {
 	int saved = errno;
-	ssize_t result = NEXT(write)(fd, bytes, length);
+	struct channel channel;
+	ssize_t result;
 
+	if (channel_find(fd, &channel))
+		return finish(rdma_cm_write(&channel, bytes, length), saved);
+	result = NEXT(write)(fd, bytes, length);
 	/* Every write to the uverbs node fails this way, so other writes pay nothing for it. */
 	if (result >= 0 || errno != ENOSPC || !uverbs_owns(fd))
 		return result;
-	result = uverbs_write(bytes, length);
-	errno = result < 0 ? (int)-result : saved;
-	return result < 0 ? -1 : result;
+	return finish(uverbs_write(bytes, length), saved);
 }
+
+/*
+ * A channel is a socket, but librdmacm insists on a character device. The second function is for
+ * programs built for a glibc before 2.33.
+ */
+#define DEFINE_FSTAT(bits) \
+	DECLARE_NEXT(fstat##bits); \
+	EXPORT int fstat##bits(int fd, struct stat##bits *status) \
+	{ \
+		int result = NEXT(fstat##bits)(fd, status); \
+\
+		if (!result && S_ISSOCK(status->st_mode) && \
+		    channel_has_inode(fd, status->st_ino)) { \
+			status->st_mode = S_IFCHR | DEFFILEMODE; \
+			status->st_rdev = makedev(STAND_IN_MAJOR, STAND_IN_MINOR); \
+		} \
+		return result; \
+	} \
+	EXPORT int __fxstat##bits(int version, int fd, struct stat##bits *status); \
+	int __fxstat##bits(int version, int fd, struct stat##bits *status) \
+	{ \
+		return fstat##bits(fd, status); \
+	}
+
+DEFINE_FSTAT()
+DEFINE_FSTAT(64)
 
 /* rdma-core reads sysfs only if it cannot ask the kernel, which knows nothing of our device. */
 DECLARE_NEXT(socket);

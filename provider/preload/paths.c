@@ -3,21 +3,24 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "provider/preload/rdma_cm.h"
 #include "provider/preload/uverbs.h"
 #include "provider/protocol/nodes.h"
 #include "transport/base/util.h"
 
 #define NODE_DIRECTORY "/dev/infiniband"
 
-/* It has no slash at its end, so it takes in infiniband_verbs and the like. */
-static const char class_prefix[] = "/sys/class/infiniband";
+/* The first has no slash at its end, so it takes in infiniband_verbs and the like. */
+static const char *const class_prefixes[] = { "/sys/class/infiniband",
+					      "/sys/class/misc/" RDMA_CM_NAME };
 
 static const struct node {
 	const char *name;
-	const char *stand_in;
+	char stand_in[sizeof(STAND_IN)]; /* a copy each, since its address tells the node */
 	int (*opened)(int fd);
 } nodes[] = {
-	{ UVERBS_NAME, UVERBS_STAND_IN, uverbs_opened },
+	{ UVERBS_NAME, STAND_IN, uverbs_opened },
+	{ RDMA_CM_NAME, STAND_IN, rdma_cm_opened },
 };
 
 static struct path_buffer tree_at_start;
@@ -78,8 +81,9 @@ const char *path_map(const char *path, struct path_buffer *buffer)
 
 	if (!path)
 		return path;
-	if (after_prefix(path, class_prefix) && paths_active())
-		return path_in_tree(after_prefix(path, "/sys/"), buffer);
+	for (size_t i = 0; i < ARRAY_SIZE(class_prefixes); i++)
+		if (after_prefix(path, class_prefixes[i]) && paths_active())
+			return path_in_tree(after_prefix(path, "/sys/"), buffer);
 	rest = after_prefix(path, NODE_DIRECTORY);
 	if (rest && (!*rest || *rest == '/') && paths_active())
 		return map_node(path + 1, rest + strspn(rest, "/"), buffer);

@@ -1,4 +1,5 @@
-/* Which paths are ours, and where they lead. Nothing here allocates, locks or touches errno. */
+/* Which paths are ours, and where they lead. Mapping one neither allocates, locks nor touches
+ * errno. */
 #pragma once
 
 #include <stdbool.h>
@@ -16,5 +17,5 @@ const char *path_map(const char *path, struct path_buffer *buffer);
 
 const char *path_in_tree(const char *relative, struct path_buffer *buffer);
 
-/* Readies what opening `mapped` returned, if that is a device node, and returns it. */
+/* Readies what opening `mapped` returned, if that is a device node, and returns it or -1. */
 int path_opened(const char *mapped, int fd);

@@ -6,7 +6,8 @@
  *
  * A token is a message of one byte that makes the program's descriptor readable. At most one is
  * out. The agent sends one whenever events wait and none is out: on a new event, and before it
- * replies to a call. A token is no longer out once a call says that it was taken.
+ * replies to a call. A token is no longer out once a call says that it was taken, whatever
+ * the command and its result.
  */
 #pragma once
 

@@ -7,6 +7,9 @@
 #define TREE_EMPTY_DIRECTORY "empty"
 
 #define UVERBS_NAME "uverbs0"
+#define RDMA_CM_NAME "rdma_cm"
+
 /* A character device that anyone may open, that has no ioctl, and on which every write fails. */
-#define UVERBS_STAND_IN "/dev/full"
-#define UVERBS_STAND_IN_NUMBER "1:7"
+#define STAND_IN "/dev/full"
+#define STAND_IN_MAJOR 1
+#define STAND_IN_MINOR 7

@@ -18,7 +18,7 @@ test_help_and_version() {
 
 	[[ $("$uroce" --version) =~ ^uroce\ [0-9]+\.[0-9]+\.[0-9]+$ ]] || fail version
 	[[ $("$uroce" --help) == *"  run "*"  env "* ]] || fail overview
-	for flag in --addr --netdev --port --mtu --io --pcap; do
+	for flag in --addr --netdev --port --mtu --io --no-gso --cm-timeout --pcap; do
 		[[ $("$uroce" run --help) == *"  $flag "* ]] || fail "run lacks $flag"
 		[[ $("$uroce" env -h) == *"  $flag "* ]] || fail "env lacks $flag"
 	done
@@ -65,6 +65,8 @@ test_bad_usage() {
 	refuses "1 to 65535" --port 0
 	refuses "1 to 65535" --port 65536
 	refuses "256, 512" --mtu 1500
+	refuses "1 to 3600000" --cm-timeout 0
+	refuses "1 to 3600000" --cm-timeout 3600001
 	refuses "uring, sockets" --io dpdk
 	refuses "10.9.8.7 is not a local address" --addr 10.9.8.7
 	refuses "0.0.0.0 is not a local address" --addr 0.0.0.0
@@ -89,6 +91,18 @@ test_a_taken_port_names_its_holder() {
 test_blocked_io_uring_fails_only_if_asked_for() {
 	exits 125 "use --io sockets" "$block_uring" "$uroce" run --io uring -- true
 	prints auto "$block_uring" "$uroce" run -- printenv UROCE_IO
+}
+
+test_the_cm_timeout_is_rounded_up_to_a_code() {
+	prints 20 "$uroce" run -- printenv UROCE_CM_TIMEOUT
+	prints 8 "$uroce" run --cm-timeout 1 -- printenv UROCE_CM_TIMEOUT
+	prints 20 "$uroce" run --cm-timeout 4294 -- printenv UROCE_CM_TIMEOUT
+	prints 21 "$uroce" run --cm-timeout 4295 -- printenv UROCE_CM_TIMEOUT
+}
+
+test_gso_is_on_unless_refused() {
+	prints 0 "$uroce" run -- printenv UROCE_NO_GSO
+	prints 1 "$uroce" run --no-gso printenv UROCE_NO_GSO
 }
 
 test_a_capture_starts_afresh() {
@@ -129,9 +143,10 @@ test_it_works_from_an_awkward_prefix() {
 test_shell_tools_see_the_device() {
 	prints "4: ACTIVE" "$uroce" run -- cat "$port/state"
 	prints "$port" "$uroce" run -- bash -c 'echo /sys/class/infiniband/*/ports/*'
+	prints 4 "$uroce" run -- cat /sys/class/misc/rdma_cm/abi_version
 	prints Ethernet "$uroce" run -- bash -c "cd $port && cat link_layer"
 	prints 0000:0000:0000:0000:0000:ffff:7f00:0002 "$uroce" run --addr 127.0.0.2 cat "$port/gids/3"
-	[[ $("$uroce" run -- ls -l /dev/infiniband 2>&1) == total*$'\n'crw*uverbs0* ]] || fail ls
+	[[ $("$uroce" run -- ls -l /dev/infiniband 2>&1) == total*$'\n'crw*rdma_cm*crw*uverbs0* ]] || fail ls
 }
 
 tree_under() {

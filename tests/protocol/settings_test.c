@@ -20,6 +20,8 @@ static struct settings example(void)
 				     .port = 65535,
 				     .mtu = 1024,
 				     .io = IO_SOCKETS,
+				     .no_gso = true,
+				     .cm_timeout = 31,
 				     .pcap = "/a b/it's,a=.pcap",
 				     .agent = "/lib/agent" };
 
@@ -40,6 +42,7 @@ TEST(settings_survive_the_environment)
 	CHECK(!memcmp(seen.addresses, sent.addresses, sizeof(sent.addresses)));
 	CHECK(seen.whole_netdev && seen.ifindex == 7 && seen.port == 65535 && seen.mtu == 1024);
 	CHECK_EQUAL(seen.io, IO_SOCKETS);
+	CHECK(seen.no_gso && seen.cm_timeout == 31);
 	CHECK(!strcmp(seen.netdev, "eth0") && !strcmp(seen.agent, sent.agent));
 	CHECK(!strcmp(seen.pcap, sent.pcap));
 
@@ -74,6 +77,8 @@ TEST(a_damaged_variable_is_refused)
 		{ "UROCE_MTU", "1500" },
 		{ "UROCE_MTU", "8192" },
 		{ "UROCE_IO", "dpdk" },
+		{ "UROCE_NO_GSO", "yes" },
+		{ "UROCE_CM_TIMEOUT", "32" },
 		{ "UROCE_PCAP", "relative.pcap" },
 		{ "UROCE_AGENT", "" },
 	};

@@ -182,6 +182,8 @@ int device_prepare(struct options *options, put_variable *put, struct complaint 
 	struct places places;
 	int error = find_parts(&places, settings, complaint);
 
+	if (!settings->cm_timeout)
+		settings->cm_timeout = DEFAULT_CM_TIMEOUT;
 	if (!error)
 		error = network_settle(settings, complaint);
 	if (!error && settings->io == IO_URING)

@@ -40,6 +40,17 @@ static int parse_io(struct options *options, const char *text)
 	return settings_parse_io(&options->settings, text);
 }
 
+static int parse_no_gso(struct options *options, const char *text)
+{
+	options->settings.no_gso = true;
+	return 0;
+}
+
+static int parse_cm_timeout(struct options *options, const char *text)
+{
+	return settings_parse_cm_timeout_ms(&options->settings, text);
+}
+
 static int parse_pcap(struct options *options, const char *text)
 {
 	options->pcap = text;
@@ -63,6 +74,10 @@ const struct flag flags[] = {
 	  "the active MTU (default: the largest that fits)" },
 	{ "--io", "uring|sockets", FLAGS_DEVICE, parse_io, "uring, sockets or auto",
 	  "how packets move (default: uring, unless it is blocked)" },
+	{ "--no-gso", NULL, FLAGS_DEVICE, parse_no_gso, NULL,
+	  "send packets singly, for tcpdump's sake (slower)" },
+	{ "--cm-timeout", "MS", FLAGS_DEVICE, parse_cm_timeout, "milliseconds, from 1 to 3600000",
+	  "how long each try of rdma_cm waits (default: 4294)" },
 	{ "--pcap", "FILE", FLAGS_DEVICE, parse_pcap, "the name of a file",
 	  "record both directions, from all processes" },
 	{ "--help", NULL, FLAGS_COMMON, parse_help, NULL, "show this text" },

@@ -9,6 +9,7 @@
 #define PORT DEVICE "/ports/1"
 #define VERBS_CLASS "class/infiniband_verbs"
 #define UVERBS VERBS_CLASS "/" UVERBS_NAME
+#define RDMA_CM "class/misc/" RDMA_CM_NAME
 
 _Static_assert(DEVICE_PORT == 1, "PORT names it");
 
@@ -19,8 +20,8 @@ static const struct fixed_file {
 } fixed_files[] = {
 	{ VERBS_CLASS, "abi_version", "6" },
 	{ UVERBS, "abi_version", "1" },
-	{ UVERBS, "dev", UVERBS_STAND_IN_NUMBER },
 	{ UVERBS, "ibdev", DEVICE_NAME },
+	{ RDMA_CM, "abi_version", "4" },
 	{ DEVICE, "node_type", "1: CA" },
 	{ DEVICE, "node_desc", "uroce" },
 	{ DEVICE, "fw_ver", UROCE_VERSION },
@@ -82,6 +83,12 @@ static void describe_netdev(struct tree *tree, const char *netdev)
 	tree_add_file(tree, DEVICE, "parent", "%s", netdev);
 }
 
+static void describe_node(struct tree *tree, const char *directory, const char *node)
+{
+	tree_add_file(tree, directory, "dev", "%d:%d", STAND_IN_MAJOR, STAND_IN_MINOR);
+	tree_add_link(tree, node, STAND_IN);
+}
+
 void sysfs_describe(struct tree *tree, const struct settings *settings)
 {
 	uint64_t guid = htobe64(settings_node_guid(settings));
@@ -98,6 +105,7 @@ void sysfs_describe(struct tree *tree, const struct settings *settings)
 	describe_netdev(tree, settings->netdev);
 	tree_add_directory(tree, DEVICE "/device/infiniband_verbs/" UVERBS_NAME);
 	tree_add_link(tree, UVERBS "/device", "../../infiniband/" DEVICE_NAME "/device");
-	tree_add_link(tree, "dev/infiniband/" UVERBS_NAME, UVERBS_STAND_IN);
+	describe_node(tree, UVERBS, "dev/infiniband/" UVERBS_NAME);
+	describe_node(tree, RDMA_CM, "dev/infiniband/" RDMA_CM_NAME);
 	tree_add_directory(tree, TREE_EMPTY_DIRECTORY);
 }

@@ -1,0 +1,150 @@
+#include "provider/preload/rdma_cm.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <rdma/rdma_user_cm.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "transport/base/util.h"
+
+struct exchange {
+	const struct channel *channel;
+	struct cm_call call;
+	struct cm_result result;
+};
+
+static int pass_on(struct exchange *exchange)
+{
+	return channel_call(exchange->channel, TOKEN_LEFT, &exchange->call, &exchange->result);
+}
+
+/* For a command that may drop events. The token comes back if any are left. */
+static int purge(struct exchange *exchange)
+{
+	return channel_call(exchange->channel, TOKEN_TAKEN, &exchange->call, &exchange->result);
+}
+
+static int get_event(struct exchange *exchange)
+{
+	for (;;) {
+		int error = channel_call(exchange->channel, TOKEN_NEEDED, &exchange->call,
+					 &exchange->result);
+
+		if (error != -EAGAIN)
+			return error;
+		error = channel_await_token(exchange->channel);
+		if (error)
+			return error;
+	}
+}
+
+static int set_option(struct exchange *exchange)
+{
+	struct rdma_ucm_set_option option;
+
+	memcpy(&option, exchange->call.in, sizeof(option));
+	if (option.optlen > sizeof(exchange->call.option))
+		return -EINVAL;
+	if (option.optlen && !option.optval)
+		return -EFAULT;
+	if (option.optlen)
+		memcpy(exchange->call.option, (void *)(uintptr_t)option.optval, option.optlen);
+	exchange->call.option_length = (uint16_t)option.optlen;
+	return pass_on(exchange);
+}
+
+static int migrate_id(struct exchange *exchange)
+{
+	struct rdma_ucm_migrate_id migrate;
+	struct channel old;
+	int error;
+
+	memcpy(&migrate, exchange->call.in, sizeof(migrate));
+	if (!channel_find((int)migrate.fd, &old))
+		return fcntl((int)migrate.fd, F_GETFD) < 0 ? -ENOENT : -EINVAL;
+	migrate.fd = old.number;
+	memcpy(exchange->call.in, &migrate, sizeof(migrate));
+	error = pass_on(exchange);
+	/* The old channel may have lost its last event. Linux has no GET_OPTION: it does nothing.
+	 */
+	if (!error)
+		channel_call(&old, TOKEN_NEEDED,
+			     &(struct cm_call){ .command = RDMA_USER_CM_CMD_GET_OPTION },
+			     &(struct cm_result){ 0 });
+	return error;
+}
+
+#define RESPONSE(structure) true, offsetof(struct rdma_ucm_##structure, response)
+
+/* A command that is not here is passed on, and has no response. */
+static const struct command {
+	int (*run)(struct exchange *exchange);
+	bool responds;
+	size_t response_offset;
+} commands[] = {
+	[RDMA_USER_CM_CMD_CREATE_ID] = { pass_on, RESPONSE(create_id) },
+	[RDMA_USER_CM_CMD_DESTROY_ID] = { purge, RESPONSE(destroy_id) },
+	[RDMA_USER_CM_CMD_QUERY_ROUTE] = { pass_on, RESPONSE(query) },
+	[RDMA_USER_CM_CMD_INIT_QP_ATTR] = { pass_on, RESPONSE(init_qp_attr) },
+	[RDMA_USER_CM_CMD_GET_EVENT] = { get_event, RESPONSE(get_event) },
+	[RDMA_USER_CM_CMD_SET_OPTION] = { set_option },
+	[RDMA_USER_CM_CMD_JOIN_IP_MCAST] = { pass_on, RESPONSE(join_ip_mcast) },
+	[RDMA_USER_CM_CMD_LEAVE_MCAST] = { purge, RESPONSE(destroy_id) },
+	[RDMA_USER_CM_CMD_MIGRATE_ID] = { migrate_id, RESPONSE(migrate_id) },
+	[RDMA_USER_CM_CMD_QUERY] = { pass_on, RESPONSE(query) },
+	[RDMA_USER_CM_CMD_JOIN_MCAST] = { pass_on, RESPONSE(join_mcast) },
+};
+
+static int run(struct exchange *exchange)
+{
+	const struct command *command = &commands[exchange->call.command];
+	uint64_t response = 0;
+	int error;
+
+	if (command->responds) {
+		memcpy(&response, exchange->call.in + command->response_offset, sizeof(response));
+		if (!response)
+			return -EFAULT;
+	}
+	error = command->run ? command->run(exchange) : pass_on(exchange);
+	if (!error && response)
+		memcpy((void *)(uintptr_t)response, exchange->result.out,
+		       min_u64(exchange->result.out_length, exchange->call.out_length));
+	return error;
+}
+
+ssize_t rdma_cm_write(const struct channel *channel, const void *command, size_t length)
+{
+	struct exchange exchange = { channel };
+	struct rdma_ucm_cmd_hdr header;
+	int error;
+
+	/* Every write() is a cancellation point, and a loop that polls may have no other. */
+	pthread_testcancel();
+	if (length < sizeof(header))
+		return -EINVAL;
+	if (!command)
+		return -EFAULT;
+	memcpy(&header, command, sizeof(header));
+	if (header.cmd >= ARRAY_SIZE(commands) || sizeof(header) + header.in > length)
+		return -EINVAL;
+	exchange.call.command = header.cmd;
+	exchange.call.in_length = (uint16_t)min_u64(header.in, CM_MAX_IN);
+	exchange.call.out_length = header.out;
+	memcpy(exchange.call.in, (const char *)command + sizeof(header), exchange.call.in_length);
+	error = run(&exchange);
+	return error ? error : (ssize_t)length;
+}
+
+int rdma_cm_opened(int fd)
+{
+	int saved = errno;
+	int error = fcntl(fd, F_GETFL) & O_PATH ? 0 : channel_open(fd);
+
+	if (error)
+		close(fd);
+	errno = error ? -error : saved;
+	return error ? -1 : fd;
+}

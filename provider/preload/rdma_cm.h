@@ -1,0 +1,10 @@
+/* The rdma_cm node. The agent carries out its commands; what they point at is handled here. */
+#pragma once
+
+#include "provider/preload/channels.h"
+
+/* Turns a freshly opened stand-in into a channel. Returns `fd`, or closes it and sets errno. */
+int rdma_cm_opened(int fd);
+
+/* Returns the length of the command, or a negative errno. */
+ssize_t rdma_cm_write(const struct channel *channel, const void *command, size_t length);
