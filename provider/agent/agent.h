@@ -3,6 +3,7 @@
 
 #include "provider/agent/clients.h"
 #include "provider/agent/loop.h"
+#include "provider/agent/rdmacm/rdmacm.h"
 #include "provider/agent/senders.h"
 #include "provider/agent/slots.h"
 
@@ -12,4 +13,5 @@ struct agent {
 	struct clients clients;
 	struct senders senders;
 	struct slots slots;
+	struct rdmacm rdmacm;
 };

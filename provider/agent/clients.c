@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "provider/agent/agent.h"
+#include "provider/agent/rdmacm/command.h"
 #include "provider/agent/requests.h"
 #include "provider/protocol/agent_name.h"
 #include "provider/protocol/clock.h"
@@ -22,7 +23,12 @@ static void count_members(struct clients *clients, unsigned int count)
 
 static void end_idle_agent(struct alarm *alarm, uint64_t now)
 {
-	container_of(alarm, struct agent, clients.idle)->loop.stopped = true;
+	struct agent *agent = container_of(alarm, struct agent, clients.idle);
+
+	if (rdmacm_is_busy(&agent->rdmacm))
+		alarm->deadline = now + IDLE_TIME;
+	else
+		agent->loop.stopped = true;
 }
 
 void client_set_role(struct client *client, enum role role)
@@ -34,10 +40,12 @@ void client_set_role(struct client *client, enum role role)
 		count_members(clients, clients->member_count + 1);
 }
 
-static void drop_client(struct client *client)
+void client_drop(struct client *client)
 {
 	struct agent *agent = client->agent;
 
+	if (client->channel)
+		client->channel->client = NULL;
 	if (client->sender != NOT_HELD)
 		senders_give_back(&agent->senders, client->sender, agent->slots.count);
 	if (client->slot != NOT_HELD)
@@ -52,7 +60,7 @@ static void drop_client(struct client *client)
 
 static int serve_request(struct client *client)
 {
-	struct request request = { 0 };
+	union any_request request = { 0 };
 	struct answer answer = { 0 };
 	struct descriptors brought;
 	ssize_t length = message_receive(client->watch.fd, &request, sizeof(request), &brought);
@@ -67,16 +75,35 @@ static int serve_request(struct client *client)
 	else if (!error)
 		error = message_send(client->watch.fd, &answer.reply, sizeof(answer.reply),
 				     &answer.lent);
+	if (answer.gives_descriptors)
+		descriptors_close(&answer.lent);
 	descriptors_close(&brought);
 	return error;
+}
+
+/* A connection that has become a channel carries nothing but commands. */
+static int serve_command(struct client *client)
+{
+	struct cm_call call;
+	struct cm_result result;
+	struct descriptors brought;
+	ssize_t length = message_receive(client->watch.fd, &call, sizeof(call), &brought);
+
+	if (length < 0)
+		return length == -EAGAIN ? 0 : (int)length;
+	descriptors_close(&brought);
+	if (length != sizeof(call) || call.type != REQUEST_CM_CALL)
+		return -EPROTO;
+	command_run(client->channel, &call, &result);
+	return message_send(client->watch.fd, &result, CM_RESULT_HEADER + result.out_length, NULL);
 }
 
 static void serve_client(struct watch *watch)
 {
 	struct client *client = container_of(watch, struct client, watch);
 
-	if (serve_request(client))
-		drop_client(client);
+	if (client->channel ? serve_command(client) : serve_request(client))
+		client_drop(client);
 }
 
 static int add_client(struct agent *agent, int fd)
@@ -175,5 +202,5 @@ void clients_close(struct agent *agent)
 	while (clients->listener_count)
 		close(clients->listeners[--clients->listener_count].watch.fd);
 	list_for_each_safe(node, &clients->all)
-		drop_client(container_of(node, struct client, node));
+		client_drop(container_of(node, struct client, node));
 }

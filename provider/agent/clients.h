@@ -7,15 +7,17 @@
 #define NOT_HELD (-1)
 
 struct agent;
+struct channel;
 
 struct client {
 	struct watch watch;
 	struct list node;
 	struct agent *agent;
 	int pid;
-	enum role role; /* 0 until its hello */
-	int sender;	/* or NOT_HELD */
-	int slot;	/* or NOT_HELD */
+	enum role role;		 /* 0 until its hello */
+	int sender;		 /* or NOT_HELD */
+	int slot;		 /* or NOT_HELD */
+	struct channel *channel; /* or NULL */
 };
 
 struct listener {
@@ -37,3 +39,4 @@ int clients_open(struct agent *agent, struct complaint *complaint);
 void clients_close(struct agent *agent);
 
 void client_set_role(struct client *client, enum role role);
+void client_drop(struct client *client);

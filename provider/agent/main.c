@@ -19,6 +19,9 @@ static void reset_signals(void)
 		signal(number, SIG_IGN);
 		signal(number, SIG_DFL);
 	}
+	/* A capture that can take no more must not end the device. */
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
 }
@@ -65,7 +68,9 @@ static int start(struct agent *agent, struct complaint *complaint)
 		error = senders_open(&agent->senders);
 	if (!error)
 		error = slots_open(&agent->slots, &agent->settings, agent->senders.board,
-				   &agent->loop, complaint);
+				   complaint);
+	if (!error)
+		error = rdmacm_open(&agent->rdmacm, &agent->settings, &agent->slots, &agent->loop);
 	return error;
 }
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "provider/agent/agent.h"
+#include "provider/agent/rdmacm/channel.h"
 
 #define NO_ROLE 0
 
@@ -19,7 +20,7 @@ static bool is_our_device(const struct settings *settings, const struct hello *h
 /* An agent that nobody uses gives way, and the caller then starts the one that it needs. */
 static int conflict(struct agent *agent)
 {
-	if (agent->clients.member_count)
+	if (agent->clients.member_count || agent->rdmacm.channels.count)
 		return -EBUSY;
 	agent->loop.stopped = true;
 	return -EAGAIN;
@@ -34,10 +35,11 @@ static int refuse_version(struct agent *agent, struct answer *answer)
 			getpid());
 }
 
-static int answer_hello(struct client *client, const struct request *request, struct answer *answer)
+static int answer_hello(struct client *client, const union any_request *request,
+			struct answer *answer)
 {
 	const struct settings *settings = &client->agent->settings;
-	const struct hello *hello = &request->hello;
+	const struct hello *hello = &request->plain.hello;
 
 	if ((hello->role != ROLE_MEMBER && hello->role != ROLE_VISITOR) || hello->pid <= 0)
 		return -EINVAL;
@@ -56,7 +58,7 @@ static int answer_hello(struct client *client, const struct request *request, st
 	return 0;
 }
 
-static int answer_take_board(struct client *client, const struct request *request,
+static int answer_take_board(struct client *client, const union any_request *request,
 			     struct answer *answer)
 {
 	struct senders *senders = &client->agent->senders;
@@ -71,7 +73,7 @@ static int answer_take_board(struct client *client, const struct request *reques
 	return sender;
 }
 
-static int answer_take_slot(struct client *client, const struct request *request,
+static int answer_take_slot(struct client *client, const union any_request *request,
 			    struct answer *answer)
 {
 	struct slots *slots = &client->agent->slots;
@@ -88,11 +90,11 @@ static int answer_take_slot(struct client *client, const struct request *request
 	return slot;
 }
 
-static int answer_borrow_socket(struct client *client, const struct request *request,
+static int answer_borrow_socket(struct client *client, const union any_request *request,
 				struct answer *answer)
 {
-	int fd =
-		slots_socket(&client->agent->slots, request->borrow.slot, &request->borrow.address);
+	int fd = slots_socket(&client->agent->slots, request->plain.borrow.slot,
+			      &request->plain.borrow.address);
 
 	if (fd < 0)
 		return fd;
@@ -100,30 +102,49 @@ static int answer_borrow_socket(struct client *client, const struct request *req
 	return 0;
 }
 
+static int answer_open_channel(struct client *client, const union any_request *request,
+			       struct answer *answer)
+{
+	int fd = channel_open(&client->agent->rdmacm, client, &request->open, &client->channel,
+			      &answer->reply.complaint);
+
+	if (fd < 0)
+		return fd;
+	answer->lent = (struct descriptors){ 1, { fd } };
+	answer->gives_descriptors = true;
+	return (int)client->channel->entry.id;
+}
+
 /* Each returns the reply's number, or its error. */
 static const struct handler {
-	int (*answer)(struct client *client, const struct request *request, struct answer *answer);
+	int (*answer)(struct client *client, const union any_request *request,
+		      struct answer *answer);
 	unsigned int roles; /* that may ask */
+	size_t length;
 } handlers[] = {
-	[REQUEST_HELLO] = { answer_hello, BIT(NO_ROLE) },
-	[REQUEST_TAKE_BOARD] = { answer_take_board, BIT(ROLE_MEMBER) | BIT(ROLE_VISITOR) },
-	[REQUEST_TAKE_SLOT] = { answer_take_slot, BIT(ROLE_MEMBER) },
-	[REQUEST_BORROW_SOCKET] = { answer_borrow_socket, BIT(ROLE_MEMBER) | BIT(ROLE_VISITOR) },
+	[REQUEST_HELLO] = { answer_hello, BIT(NO_ROLE), sizeof(struct request) },
+	[REQUEST_TAKE_BOARD] = { answer_take_board, BIT(ROLE_MEMBER) | BIT(ROLE_VISITOR),
+				 sizeof(struct request) },
+	[REQUEST_TAKE_SLOT] = { answer_take_slot, BIT(ROLE_MEMBER), sizeof(struct request) },
+	[REQUEST_BORROW_SOCKET] = { answer_borrow_socket, BIT(ROLE_MEMBER) | BIT(ROLE_VISITOR),
+				    sizeof(struct request) },
+	[REQUEST_OPEN_CHANNEL] = { answer_open_channel, BIT(ROLE_MEMBER), sizeof(struct cm_open) },
 };
 
-int request_answer(struct client *client, const struct request *request, size_t length,
+int request_answer(struct client *client, const union any_request *request, size_t length,
 		   struct answer *answer)
 {
 	int result;
 
 	if (length < offsetof(struct request, hello.role) ||
-	    request->type >= ARRAY_SIZE(handlers) ||
-	    !(handlers[request->type].roles & BIT(client->role)))
+	    request->plain.type >= ARRAY_SIZE(handlers) ||
+	    !(handlers[request->plain.type].roles & BIT(client->role)))
 		return -EPROTO;
-	if (request->type == REQUEST_HELLO && request->hello.version != PROTOCOL_VERSION)
+	if (request->plain.type == REQUEST_HELLO &&
+	    request->plain.hello.version != PROTOCOL_VERSION)
 		result = refuse_version(client->agent, answer);
-	else if (length == sizeof(*request))
-		result = handlers[request->type].answer(client, request, answer);
+	else if (length == handlers[request->plain.type].length)
+		result = handlers[request->plain.type].answer(client, request, answer);
 	else
 		return -EPROTO;
 	if (result < 0)

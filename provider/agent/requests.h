@@ -2,12 +2,19 @@
 #pragma once
 
 #include "provider/agent/clients.h"
+#include "provider/protocol/cm_channel.h"
+
+union any_request {
+	struct cm_open open;
+	struct request plain;
+};
 
 struct answer {
 	struct reply reply;
-	struct descriptors lent; /* they stay the agent's */
+	struct descriptors lent; /* they stay the agent's, unless it gives them */
+	bool gives_descriptors;
 };
 
 /* Fills a zeroed answer. Fails if the client broke the protocol, and is to be dropped. */
-int request_answer(struct client *client, const struct request *request, size_t length,
+int request_answer(struct client *client, const union any_request *request, size_t length,
 		   struct answer *answer);

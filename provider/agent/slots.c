@@ -8,7 +8,6 @@
 #include "provider/protocol/port.h"
 #include "transport/base/address.h"
 
-#define DISCARDS_PER_TURN 64
 /* More than a socket can hold, yet a flood cannot keep the agent here. */
 #define DISCARDS_TO_EMPTY 65536
 
@@ -71,26 +70,15 @@ static int await_free_port(const struct settings *settings, struct complaint *co
 	return 0;
 }
 
-static void discard_own(struct watch *watch)
-{
-	udp_discard(watch->fd, DISCARDS_PER_TURN);
-}
-
 int slots_open(struct slots *slots, const struct settings *settings, struct board *board,
-	       struct loop *loop, struct complaint *complaint)
+	       struct complaint *complaint)
 {
 	int error = await_free_port(settings, complaint);
 
 	slots->settings = settings;
 	slots->board = board;
 	list_init(&slots->free);
-	if (!error)
-		error = make_slot(slots, complaint);
-	for (unsigned int i = 0; i < settings->address_count && !error; i++) {
-		slots->own[i] = (struct watch){ slots->all[0].sockets[i], discard_own };
-		error = loop_add_watch(loop, &slots->own[i]);
-	}
-	return error;
+	return error ? error : make_slot(slots, complaint);
 }
 
 void slots_close(struct slots *slots)

@@ -19,13 +19,12 @@ struct slots {
 	struct board *board;
 	struct slot all[MAX_SLOTS];
 	unsigned int count;
-	struct list free;		 /* the longest unused first */
-	struct watch own[MAX_ADDRESSES]; /* slot 0 */
+	struct list free; /* the longest unused first */
 };
 
 /* Takes the UDP port on every address, and makes slot 0. The caller holds the agent's names. */
 int slots_open(struct slots *slots, const struct settings *settings, struct board *board,
-	       struct loop *loop, struct complaint *complaint);
+	       struct complaint *complaint);
 void slots_close(struct slots *slots);
 
 /* Returns the number of a slot that is now the process', or a negative errno. */

@@ -1,0 +1,109 @@
+#include "provider/agent/rdmacm/channel.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "provider/agent/clients.h"
+#include "provider/agent/rdmacm/id.h"
+
+#define MAX_TIMEOUT_CODE 31
+
+void channel_offer_token(struct channel *channel)
+{
+	if (channel->event_count && !channel->token_is_out)
+		channel->token_is_out = !message_send(channel->token.fd, "", 1, NULL);
+}
+
+static void free_channel(struct channel *channel)
+{
+	recorder_close_file(channel->capture);
+	table_remove(&channel->rdmacm->channels, &channel->entry);
+	free(channel);
+}
+
+static void close_channel(struct channel *channel)
+{
+	struct rdmacm *rdmacm = channel->rdmacm;
+
+	qp1_begin(&rdmacm->qp1);
+	while (!list_is_empty(&channel->ids))
+		id_destroy(container_of(channel->ids.next, struct cm_id, in_channel));
+	qp1_end(&rdmacm->qp1);
+	if (channel->client)
+		client_drop(channel->client);
+	loop_remove_watch(rdmacm->loop, &channel->token);
+	close(channel->token.fd);
+	free_channel(channel);
+}
+
+static void token_ready(struct watch *watch)
+{
+	char stray;
+	ssize_t length = recv(watch->fd, &stray, sizeof(stray), MSG_DONTWAIT);
+
+	if (!length || (length < 0 && errno != EAGAIN))
+		close_channel(container_of(watch, struct channel, token));
+}
+
+static int open_token(struct channel *channel)
+{
+	int ends[2];
+	int error = message_pair(ends);
+
+	if (error)
+		return error;
+	channel->token = (struct watch){ ends[0], token_ready };
+	error = loop_add_watch(channel->rdmacm->loop, &channel->token);
+	if (!error)
+		return ends[1];
+	close(ends[0]);
+	close(ends[1]);
+	return error;
+}
+
+static int open_capture(struct channel *channel, const char *path, struct complaint *complaint)
+{
+	int error = recorder_open_file(&channel->rdmacm->qp1.recorder, path, &channel->capture);
+
+	if (error)
+		complain(complaint, error, "cannot append to %s: %s", path, strerror(-error));
+	return error;
+}
+
+static bool is_valid(const struct cm_open *request)
+{
+	return request->mtu >= SMALLEST_MTU && request->mtu <= LARGEST_MTU &&
+	       !(request->mtu & (request->mtu - 1)) && request->cm_timeout <= MAX_TIMEOUT_CODE &&
+	       memchr(request->pcap, '\0', sizeof(request->pcap));
+}
+
+int channel_open(struct rdmacm *rdmacm, struct client *client, const struct cm_open *request,
+		 struct channel **opened, struct complaint *complaint)
+{
+	struct channel *channel;
+	int result;
+
+	if (!is_valid(request))
+		return -EINVAL;
+	channel = malloc(sizeof(*channel));
+	if (!channel)
+		return -ENOMEM;
+	*channel = (struct channel){ .rdmacm = rdmacm,
+				     .client = client,
+				     .mtu = request->mtu,
+				     .cm_timeout = (uint8_t)request->cm_timeout };
+	list_init(&channel->ids);
+	list_init(&channel->events);
+	if (table_add(&rdmacm->channels, &channel->entry)) {
+		free(channel);
+		return -ENOMEM;
+	}
+	result = request->pcap[0] ? open_capture(channel, request->pcap, complaint) : 0;
+	if (!result)
+		result = open_token(channel);
+	if (result < 0)
+		free_channel(channel);
+	else
+		*opened = channel;
+	return result;
+}

@@ -1,0 +1,35 @@
+/* A channel: its ids, and the events that its program has yet to fetch. */
+#pragma once
+
+#include "provider/agent/rdmacm/rdmacm.h"
+#include "provider/protocol/cm_channel.h"
+
+/* Past this many, only a connection that exists still adds its few. */
+#define MAX_CHANNEL_EVENTS 65536
+
+struct client;
+
+struct channel {
+	struct table_entry entry;
+	struct rdmacm *rdmacm;
+	struct client *client; /* or NULL, once its connection has gone */
+	struct watch token;
+	bool token_is_out;
+	uint32_t mtu;
+	uint8_t cm_timeout;
+	struct capture_file *capture; /* or NULL */
+	struct list ids, events;
+	unsigned int event_count;
+};
+
+/* Returns the program's end of the token socket, which is the caller's to close. */
+int channel_open(struct rdmacm *rdmacm, struct client *client, const struct cm_open *request,
+		 struct channel **opened, struct complaint *complaint);
+
+/* Makes the program's descriptor readable, if events wait. */
+void channel_offer_token(struct channel *channel);
+
+static inline bool channel_is_full(const struct channel *channel)
+{
+	return channel->event_count >= MAX_CHANNEL_EVENTS;
+}

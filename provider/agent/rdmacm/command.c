@@ -1,0 +1,139 @@
+#include "provider/agent/rdmacm/command.h"
+
+#include "provider/agent/rdmacm/bind.h"
+#include "provider/agent/rdmacm/connection.h"
+#include "provider/agent/rdmacm/events.h"
+#include "provider/agent/rdmacm/multicast.h"
+#include "provider/agent/rdmacm/options.h"
+#include "provider/agent/rdmacm/qp_attributes.h"
+#include "provider/agent/rdmacm/query.h"
+#include "provider/agent/rdmacm/resolve.h"
+
+enum command_flags {
+	HAS_ID = BIT(0),
+	HAS_DEVICE = BIT(1), /* the id must have one */
+	RAISES = BIT(2),     /* it leads to an event, so the channel must have room */
+};
+
+struct command_rule {
+	int (*run)(struct command *command);
+	unsigned int flags;
+	uint16_t least_in, id_offset;
+	uint16_t least_out, out_length;
+};
+
+/* That takes a subnet administrator, which Ethernet does not have. */
+static int resolve_ib_service(struct command *command)
+{
+	return -EOPNOTSUPP;
+}
+
+#define IN(type) .least_in = sizeof(struct type), .id_offset = offsetof(struct type, id)
+#define OUT(type) .least_out = sizeof(struct type), .out_length = sizeof(struct type)
+/* Older libraries do not have the fields from `first_new` on. */
+#define GROWN_IN(type, first_new) \
+	.least_in = offsetof(struct type, first_new), .id_offset = offsetof(struct type, id)
+#define GROWN_OUT(type, first_new) \
+	.least_out = offsetof(struct type, first_new), .out_length = sizeof(struct type)
+
+/* clang-format off */
+static const struct command_rule rules[] = {
+	[RDMA_USER_CM_CMD_CREATE_ID] = { id_command_create, 0,
+		sizeof(struct rdma_ucm_create_id), OUT(rdma_ucm_create_id_resp) },
+	[RDMA_USER_CM_CMD_DESTROY_ID] = { id_command_destroy, HAS_ID,
+		IN(rdma_ucm_destroy_id), OUT(rdma_ucm_destroy_id_resp) },
+	[RDMA_USER_CM_CMD_MIGRATE_ID] = { id_command_migrate, 0,
+		IN(rdma_ucm_migrate_id), OUT(rdma_ucm_migrate_resp) },
+	[RDMA_USER_CM_CMD_SET_OPTION] = { options_set, HAS_ID, IN(rdma_ucm_set_option) },
+	[RDMA_USER_CM_CMD_GET_EVENT] = { event_get, 0,
+		sizeof(struct rdma_ucm_get_event), GROWN_OUT(rdma_ucm_event_resp, reserved) },
+	[COMMAND_WRITE_EVENT] = { event_write, HAS_ID | RAISES, IN(write_event) },
+
+	[RDMA_USER_CM_CMD_BIND_IP] = { bind_command_ip, HAS_ID, IN(rdma_ucm_bind_ip) },
+	[RDMA_USER_CM_CMD_BIND] = { bind_command_any, HAS_ID, IN(rdma_ucm_bind) },
+	[RDMA_USER_CM_CMD_LISTEN] = { bind_command_listen, HAS_ID, IN(rdma_ucm_listen) },
+	[RDMA_USER_CM_CMD_RESOLVE_IP] = { resolve_ip, HAS_ID | RAISES, IN(rdma_ucm_resolve_ip) },
+	[RDMA_USER_CM_CMD_RESOLVE_ADDR] = { resolve_any, HAS_ID | RAISES,
+		IN(rdma_ucm_resolve_addr) },
+	[RDMA_USER_CM_CMD_RESOLVE_ROUTE] = { resolve_route, HAS_ID | HAS_DEVICE | RAISES,
+		IN(rdma_ucm_resolve_route) },
+	[COMMAND_RESOLVE_IB_SERVICE] = { resolve_ib_service },
+	[RDMA_USER_CM_CMD_QUERY_ROUTE] = { query_route, HAS_ID,
+		IN(rdma_ucm_query), GROWN_OUT(rdma_ucm_query_route_resp, ibdev_index) },
+	[RDMA_USER_CM_CMD_QUERY] = { query_part, HAS_ID,
+		IN(rdma_ucm_query), GROWN_OUT(rdma_ucm_query_addr_resp, ibdev_index) },
+
+	[RDMA_USER_CM_CMD_INIT_QP_ATTR] = { qp_attributes_get, HAS_ID | HAS_DEVICE,
+		IN(rdma_ucm_init_qp_attr), OUT(ib_uverbs_qp_attr) },
+	[RDMA_USER_CM_CMD_CONNECT] = { connection_connect, HAS_ID | HAS_DEVICE | RAISES,
+		GROWN_IN(rdma_ucm_connect, reserved) },
+	[RDMA_USER_CM_CMD_ACCEPT] = { connection_accept, HAS_ID | HAS_DEVICE,
+		GROWN_IN(rdma_ucm_accept, reserved) },
+	[RDMA_USER_CM_CMD_REJECT] = { connection_reject, HAS_ID | HAS_DEVICE, IN(rdma_ucm_reject) },
+	[RDMA_USER_CM_CMD_NOTIFY] = { connection_notify, HAS_ID | HAS_DEVICE, IN(rdma_ucm_notify) },
+	[RDMA_USER_CM_CMD_DISCONNECT] = { connection_disconnect, HAS_ID | HAS_DEVICE,
+		IN(rdma_ucm_disconnect) },
+
+	[RDMA_USER_CM_CMD_JOIN_IP_MCAST] = { multicast_join_ip, HAS_ID | HAS_DEVICE | RAISES,
+		IN(rdma_ucm_join_ip_mcast), OUT(rdma_ucm_create_id_resp) },
+	[RDMA_USER_CM_CMD_JOIN_MCAST] = { multicast_join_any, HAS_ID | HAS_DEVICE | RAISES,
+		IN(rdma_ucm_join_mcast), OUT(rdma_ucm_create_id_resp) },
+	[RDMA_USER_CM_CMD_LEAVE_MCAST] = { multicast_leave, 0,
+		IN(rdma_ucm_destroy_id), OUT(rdma_ucm_destroy_id_resp) },
+};
+/* clang-format on */
+
+static int admit(const struct command_rule *rule, const struct cm_call *call,
+		 struct command *command)
+{
+	uint32_t handle;
+	int error = 0;
+
+	if (!rule->run)
+		return -ENOSYS;
+	if (call->in_length < rule->least_in || call->option_length > CM_MAX_OPTION)
+		return -EINVAL;
+	if (call->out_length < rule->least_out)
+		return -ENOSPC;
+	if (!(rule->flags & HAS_ID))
+		return 0;
+	memcpy(&handle, call->in + rule->id_offset, sizeof(handle));
+	command->id = id_find(command->channel, handle, &error);
+	if (!command->id)
+		return error;
+	if (rule->flags & HAS_DEVICE && !command->id->has_device)
+		return -EINVAL;
+	return rule->flags & RAISES && channel_is_full(command->channel) ? -ENOMEM : 0;
+}
+
+static int dispatch(struct channel *channel, const struct cm_call *call, struct cm_result *result)
+{
+	struct command command = { .channel = channel,
+				   .in = call->in,
+				   .out = result->out,
+				   .option = call->option,
+				   .option_length = call->option_length };
+	const struct command_rule *rule;
+	int error;
+
+	if (call->command >= ARRAY_SIZE(rules))
+		return -EINVAL;
+	rule = &rules[call->command];
+	error = admit(rule, call, &command);
+	if (!error)
+		error = rule->run(&command);
+	if (!error)
+		result->out_length = (uint32_t)min_u64(rule->out_length, call->out_length);
+	return error;
+}
+
+void command_run(struct channel *channel, const struct cm_call *call, struct cm_result *result)
+{
+	*result = (struct cm_result){ 0 };
+	if (call->took_token)
+		channel->token_is_out = false;
+	qp1_begin(&channel->rdmacm->qp1);
+	result->error = dispatch(channel, call, result);
+	qp1_end(&channel->rdmacm->qp1);
+	channel_offer_token(channel);
+}

@@ -1,0 +1,110 @@
+#include "provider/agent/rdmacm/id.h"
+
+#include <stdlib.h>
+
+#include "provider/agent/rdmacm/events.h"
+#include "provider/agent/rdmacm/multicast.h"
+
+struct cm_id *id_create(struct rdmacm *rdmacm, uint16_t port_space, enum ibv_qp_type qp_type)
+{
+	struct cm_id *id = rdmacm->ids.count < MAX_IDS ? calloc(1, sizeof(*id)) : NULL;
+
+	if (!id || table_add(&rdmacm->ids, &id->entry)) {
+		free(id);
+		return NULL;
+	}
+	id->rdmacm = rdmacm;
+	id->qp_type = qp_type;
+	id->source.port_space = port_space;
+	id->psn = rdmacm_random() & PSN_MASK;
+	id->qkey = RDMA_UDP_QKEY;
+	list_init(&id->in_channel);
+	list_init(&id->source.node);
+	list_init(&id->groups);
+	list_init(&id->events);
+	return id;
+}
+
+void id_destroy(struct cm_id *id)
+{
+	events_discard(id, NULL);
+	multicast_leave_all(id);
+	if (id->connection)
+		cm_release(id->connection);
+	recorder_let_go(&id->rdmacm->qp1.recorder, id->interest);
+	list_remove(&id->source.node);
+	list_remove(&id->in_channel);
+	table_remove(&id->rdmacm->ids, &id->entry);
+	free(id);
+}
+
+void id_set_channel(struct cm_id *id, struct channel *channel)
+{
+	events_move(id, channel);
+	id->channel = channel;
+	list_remove(&id->in_channel);
+	list_append(&channel->ids, &id->in_channel);
+}
+
+struct cm_id *id_find(const struct channel *channel, uint32_t handle, int *error)
+{
+	struct table_entry *entry = table_find(&channel->rdmacm->ids, handle);
+	struct cm_id *id = entry ? container_of(entry, struct cm_id, entry) : NULL;
+
+	if (id && id->channel == channel)
+		return id;
+	*error = id && id->channel ? -EINVAL : -ENOENT;
+	return NULL;
+}
+
+static int qp_type_of(const struct rdma_ucm_create_id *in)
+{
+	if (in->ps == RDMA_PS_TCP)
+		return IBV_QPT_RC;
+	if (in->ps == RDMA_PS_UDP || in->ps == RDMA_PS_IPOIB)
+		return IBV_QPT_UD;
+	return in->ps == RDMA_PS_IB ? in->qp_type : -EINVAL;
+}
+
+int id_command_create(struct command *command)
+{
+	const struct rdma_ucm_create_id *in = command->in;
+	struct rdma_ucm_create_id_resp *out = command->out;
+	int qp_type = qp_type_of(in);
+	struct cm_id *id;
+
+	if (qp_type < 0)
+		return qp_type;
+	id = id_create(command->channel->rdmacm, in->ps, (enum ibv_qp_type)qp_type);
+	if (!id)
+		return -ENOMEM;
+	id->uid = in->uid;
+	id_set_channel(id, command->channel);
+	out->id = id->entry.id;
+	return 0;
+}
+
+int id_command_destroy(struct command *command)
+{
+	struct rdma_ucm_destroy_id_resp *out = command->out;
+
+	out->events_reported = command->id->events_reported;
+	id_destroy(command->id);
+	return 0;
+}
+
+int id_command_migrate(struct command *command)
+{
+	const struct rdma_ucm_migrate_id *in = command->in;
+	struct rdma_ucm_migrate_resp *out = command->out;
+	struct table_entry *from = table_find(&command->channel->rdmacm->channels, in->fd);
+	int error = -ENOENT;
+	struct cm_id *id =
+		from ? id_find(container_of(from, struct channel, entry), in->id, &error) : NULL;
+
+	if (!id)
+		return error;
+	id_set_channel(id, command->channel);
+	out->events_reported = id->events_reported;
+	return 0;
+}

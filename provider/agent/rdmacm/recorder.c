@@ -1,0 +1,181 @@
+#include "provider/agent/rdmacm/recorder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+
+#include "provider/protocol/clock.h"
+#include "transport/wire/mad.h"
+#include "transport/wire/packet.h"
+
+#define FADING_TIME (5 * SECOND)
+#define MAX_FADING 65536
+
+struct capture_file {
+	struct list node;
+	struct capture *capture;
+	unsigned int users;
+	uint64_t serial; /* of the last packet that it got */
+};
+
+struct interest {
+	struct list in_bucket, in_fading;
+	struct capture_file *file; /* or NULL for all */
+	uint32_t request_id;
+	struct in6_addr peer;
+	uint64_t deadline;
+};
+
+void recorder_init(struct recorder *recorder)
+{
+	list_init(&recorder->files);
+	list_init(&recorder->fading);
+	for (size_t i = 0; i < RECORDER_BUCKETS; i++)
+		list_init(&recorder->interests[i]);
+}
+
+static struct capture_file *find_file(struct recorder *recorder, uint64_t identity)
+{
+	list_for_each(node, &recorder->files) {
+		struct capture_file *file = container_of(node, struct capture_file, node);
+
+		if (capture_identity(file->capture) == identity)
+			return file;
+	}
+	return NULL;
+}
+
+int recorder_open_file(struct recorder *recorder, const char *path, struct capture_file **opened)
+{
+	int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	struct capture_file *file;
+	struct capture *capture;
+	int error = fd < 0 ? -errno : capture_open(fd, &capture);
+
+	if (fd < 0 || error)
+		return error;
+	file = find_file(recorder, capture_identity(capture));
+	if (file) {
+		capture_close(capture);
+		file->users++;
+		*opened = file;
+		return 0;
+	}
+	file = malloc(sizeof(*file));
+	if (!file) {
+		capture_close(capture);
+		return -ENOMEM;
+	}
+	*file = (struct capture_file){ .capture = capture, .users = 1 };
+	list_append(&recorder->files, &file->node);
+	*opened = file;
+	return 0;
+}
+
+void recorder_close_file(struct capture_file *file)
+{
+	if (!file || --file->users)
+		return;
+	list_remove(&file->node);
+	capture_close(file->capture);
+	free(file);
+}
+
+static struct interest *add_interest(struct recorder *recorder, struct capture_file *file,
+				     uint32_t request_id, const struct in6_addr *peer)
+{
+	struct interest *interest = malloc(sizeof(*interest));
+
+	if (!interest)
+		return NULL;
+	*interest = (struct interest){ .file = file, .request_id = request_id, .peer = *peer };
+	list_append(&recorder->interests[request_id % RECORDER_BUCKETS], &interest->in_bucket);
+	if (file)
+		file->users++;
+	return interest;
+}
+
+struct interest *recorder_follow(struct recorder *recorder, struct capture_file *file,
+				 uint32_t request_id, const struct in6_addr *peer)
+{
+	return file ? add_interest(recorder, file, request_id, peer) : NULL;
+}
+
+struct interest *recorder_follow_all(struct recorder *recorder, uint32_t request_id,
+				     const struct in6_addr *peer)
+{
+	if (list_is_empty(&recorder->files))
+		return NULL;
+	return add_interest(recorder, NULL, request_id, peer);
+}
+
+void recorder_let_go(struct recorder *recorder, struct interest *interest)
+{
+	if (!interest)
+		return;
+	interest->deadline = clock_now() + FADING_TIME;
+	list_append(&recorder->fading, &interest->in_fading);
+	recorder->fading_count++;
+}
+
+uint64_t recorder_expire(struct recorder *recorder, uint64_t now)
+{
+	list_for_each_safe(node, &recorder->fading) {
+		struct interest *interest = container_of(node, struct interest, in_fading);
+
+		if (interest->deadline > now && recorder->fading_count <= MAX_FADING)
+			return interest->deadline;
+		recorder->fading_count--;
+		list_remove(&interest->in_fading);
+		list_remove(&interest->in_bucket);
+		recorder_close_file(interest->file);
+		free(interest);
+	}
+	return NEVER;
+}
+
+static void write_once(const struct recorder *recorder, struct capture_file *file,
+		       const struct datagram *datagram)
+{
+	if (file->serial == recorder->serial)
+		return;
+	file->serial = recorder->serial;
+	capture_add(file->capture, &datagram->envelope, datagram->bytes,
+		    datagram->length + ICRC_LENGTH);
+	capture_flush(file->capture);
+}
+
+static void serve_interests(struct recorder *recorder, uint32_t id, const struct datagram *datagram)
+{
+	list_for_each(node, &recorder->interests[id % RECORDER_BUCKETS]) {
+		struct interest *interest = container_of(node, struct interest, in_bucket);
+
+		if (interest->request_id != id ||
+		    (!address_equal(&interest->peer, &datagram->envelope.source) &&
+		     !address_equal(&interest->peer, &datagram->envelope.destination)))
+			continue;
+		if (interest->file) {
+			write_once(recorder, interest->file, datagram);
+			continue;
+		}
+		list_for_each(file, &recorder->files)
+			write_once(recorder, container_of(file, struct capture_file, node),
+				   datagram);
+	}
+}
+
+void recorder_add(struct recorder *recorder, const struct datagram *datagram)
+{
+	struct cm_message message;
+	struct packet packet;
+
+	if (list_is_empty(&recorder->files) ||
+	    packet_decode(&packet, datagram->bytes, datagram->length) ||
+	    packet.dest_qp != GSI_QPN ||
+	    cm_message_decode(&message, packet.payload, packet.payload_length))
+		return;
+	recorder->serial++;
+	/* Whoever sent it, one of the two is the request's. */
+	serve_interests(recorder, message.local_id, datagram);
+	serve_interests(recorder, message.remote_id, datagram);
+}

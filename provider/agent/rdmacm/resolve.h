@@ -1,0 +1,8 @@
+/* From an IP address to a path. Failures to find one are events, not errors of the command. */
+#pragma once
+
+#include "provider/agent/rdmacm/id.h"
+
+int resolve_ip(struct command *command);
+int resolve_any(struct command *command);
+int resolve_route(struct command *command);
