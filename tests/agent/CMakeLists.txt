@@ -5,7 +5,7 @@ target_link_libraries(agent_fixture PUBLIC test_suite uroce_protocol Threads::Th
 target_compile_definitions(agent_fixture PRIVATE AGENT_PATH="${UROCE_LIB_DIR}/uroce-agent")
 add_dependencies(agent_fixture uroce_agent)
 
-foreach(name IN ITEMS life requests slots spawn users)
+foreach(name IN ITEMS channel life requests slots spawn users)
 	add_executable(agent_${name}_test ${name}_test.c)
 	target_link_libraries(agent_${name}_test PRIVATE agent_fixture)
 	set(privilege "")

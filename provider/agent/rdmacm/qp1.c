@@ -97,9 +97,14 @@ static void send_burst(struct qp1 *qp1, uint64_t now)
 		qp1->burst_end = now + BURST_TIME;
 		qp1->burst_left = BURST_PACKETS;
 	}
-	for (; qp1->queued && qp1->burst_left; qp1->queued--, qp1->burst_left--) {
-		struct outgoing *mad = container_of(list_pop(&qp1->queue), struct outgoing, node);
+	list_for_each_safe(node, &qp1->queue) {
+		struct outgoing *mad = container_of(node, struct outgoing, node);
 
+		if (!qp1->burst_left)
+			return;
+		qp1->burst_left--;
+		qp1->queued--;
+		list_remove(node);
 		send_mad(qp1, mad);
 		free(mad);
 	}

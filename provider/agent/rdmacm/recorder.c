@@ -14,8 +14,8 @@
 struct capture_file {
 	struct list node;
 	struct capture *capture;
-	unsigned int users;
-	uint64_t serial; /* of the last packet that it got */
+	unsigned int channels, interests; /* that keep it open */
+	uint64_t serial;		  /* of the last packet that it got */
 };
 
 struct interest {
@@ -57,7 +57,7 @@ int recorder_open_file(struct recorder *recorder, const char *path, struct captu
 	file = find_file(recorder, capture_identity(capture));
 	if (file) {
 		capture_close(capture);
-		file->users++;
+		file->channels++;
 		*opened = file;
 		return 0;
 	}
@@ -66,19 +66,27 @@ int recorder_open_file(struct recorder *recorder, const char *path, struct captu
 		capture_close(capture);
 		return -ENOMEM;
 	}
-	*file = (struct capture_file){ .capture = capture, .users = 1 };
+	*file = (struct capture_file){ .capture = capture, .channels = 1 };
 	list_append(&recorder->files, &file->node);
 	*opened = file;
 	return 0;
 }
 
-void recorder_close_file(struct capture_file *file)
+static void close_if_unused(struct capture_file *file)
 {
-	if (!file || --file->users)
+	if (file->channels || file->interests)
 		return;
 	list_remove(&file->node);
 	capture_close(file->capture);
 	free(file);
+}
+
+void recorder_close_file(struct capture_file *file)
+{
+	if (!file)
+		return;
+	file->channels--;
+	close_if_unused(file);
 }
 
 static struct interest *add_interest(struct recorder *recorder, struct capture_file *file,
@@ -91,7 +99,7 @@ static struct interest *add_interest(struct recorder *recorder, struct capture_f
 	*interest = (struct interest){ .file = file, .request_id = request_id, .peer = *peer };
 	list_append(&recorder->interests[request_id % RECORDER_BUCKETS], &interest->in_bucket);
 	if (file)
-		file->users++;
+		file->interests++;
 	return interest;
 }
 
@@ -128,7 +136,10 @@ uint64_t recorder_expire(struct recorder *recorder, uint64_t now)
 		recorder->fading_count--;
 		list_remove(&interest->in_fading);
 		list_remove(&interest->in_bucket);
-		recorder_close_file(interest->file);
+		if (interest->file) {
+			interest->file->interests--;
+			close_if_unused(interest->file);
+		}
 		free(interest);
 	}
 	return NEVER;
@@ -145,6 +156,16 @@ static void write_once(const struct recorder *recorder, struct capture_file *fil
 	capture_flush(file->capture);
 }
 
+static void write_to_all(struct recorder *recorder, const struct datagram *datagram)
+{
+	list_for_each(node, &recorder->files) {
+		struct capture_file *file = container_of(node, struct capture_file, node);
+
+		if (file->channels)
+			write_once(recorder, file, datagram);
+	}
+}
+
 static void serve_interests(struct recorder *recorder, uint32_t id, const struct datagram *datagram)
 {
 	list_for_each(node, &recorder->interests[id % RECORDER_BUCKETS]) {
@@ -154,13 +175,10 @@ static void serve_interests(struct recorder *recorder, uint32_t id, const struct
 		    (!address_equal(&interest->peer, &datagram->envelope.source) &&
 		     !address_equal(&interest->peer, &datagram->envelope.destination)))
 			continue;
-		if (interest->file) {
+		if (interest->file)
 			write_once(recorder, interest->file, datagram);
-			continue;
-		}
-		list_for_each(file, &recorder->files)
-			write_once(recorder, container_of(file, struct capture_file, node),
-				   datagram);
+		else
+			write_to_all(recorder, datagram);
 	}
 }
 

@@ -31,7 +31,7 @@ void recorder_close_file(struct capture_file *file);
 struct interest *recorder_follow(struct recorder *recorder, struct capture_file *file,
 				 uint32_t request_id, const struct in6_addr *peer);
 
-/* The same for all files. */
+/* The same for the files of all open channels. */
 struct interest *recorder_follow_all(struct recorder *recorder, uint32_t request_id,
 				     const struct in6_addr *peer);
 
