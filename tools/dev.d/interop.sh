@@ -1,0 +1,9 @@
+# shellcheck shell=bash
+# [REGEX]: run stock programs between uroce and the kernel's rxe, in a QEMU guest
+[[ $# -le 1 && ${1-} != -* ]] || die "usage: tools/dev interop [REGEX]"
+[[ $(uname -m) == x86_64 ]] || die "the guest runs this machine's programs, and is x86-64"
+need_packages build demo sandbox interop
+kernel=$(tools/interop/fetch-kernel)
+build_tree "$BUILD-test" -DUROCE_WERROR=ON
+say "Booting the guest"
+UROCE=$BUILD-test/bin/uroce GUEST_KERNEL=$kernel ONLY=${1-} tools/interop/run
