@@ -12,6 +12,9 @@
 enum {
 	OLDEST_RELEASE = 36,
 	NEWEST_RELEASE = 65,
+	FIRST_WITH_ATOMIC_WRITE = 44,
+	FIRST_WITH_FLUSH = 45,
+	QP_IS_EXTENDED = 2,
 	MATCH_BY_NAME = 2,
 	/* The library's own fields, whose number grows, surround the public structures. */
 	DEVICE_SIZE = sizeof(struct ibv_device) + 512,
@@ -48,6 +51,7 @@ struct context_tail {
 
 static struct {
 	const struct abi_provider *provider;
+	int release;
 	abi_function table[OP_COUNT];
 	void *(*alloc_context)(struct ibv_device *device, int command_fd, size_t size, void *offset,
 			       uint32_t driver_id);
@@ -91,6 +95,19 @@ static void *alloc_context(struct ibv_device *device, int command_fd, void *priv
 	abi_close(verbs);
 	errno = error;
 	return NULL;
+}
+
+void abi_mark_extended(struct abi_qp *qp, abi_function atomic_write, abi_function flush)
+{
+	abi_function *slot =
+		(abi_function *)((char *)qp + offsetof(struct ibv_qp_ex, wr_abort)) + 1;
+	uint32_t flags = QP_IS_EXTENDED;
+
+	if (library.release >= FIRST_WITH_ATOMIC_WRITE)
+		*slot++ = atomic_write;
+	if (library.release >= FIRST_WITH_FLUSH)
+		*slot++ = flush;
+	memcpy(slot, &flags, sizeof(flags));
 }
 
 static void *alloc_device(void *sysfs_device)
@@ -170,6 +187,7 @@ void abi_register(const struct abi_provider *provider)
 		return;
 	}
 	library.provider = provider;
+	library.release = release;
 	lay_out_table(release);
 	register_driver(&driver);
 }

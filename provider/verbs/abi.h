@@ -118,16 +118,17 @@ struct abi_mr {
 	int access;
 };
 
-#define ABI_QP_IS_EXTENDED 2
-
+/* ibv_qp_ex grows at its end, and the library's own flags come after it. */
 struct abi_qp {
 	union {
 		struct ibv_qp verbs;
 		struct ibv_qp_ex extended;
 	};
-	uint32_t flags;
-	void *xrcd;
+	abi_function room[8];
 };
+
+/* Makes ibv_qp_to_qp_ex succeed, and adds those of the two newer builders that the library has. */
+void abi_mark_extended(struct abi_qp *qp, abi_function atomic_write, abi_function flush);
 
 struct abi_provider {
 	/* Sets `async_fd`, and returns what abi_owner is to give; or returns NULL and sets errno.

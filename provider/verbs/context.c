@@ -134,6 +134,33 @@ int device_check(struct device *device)
 	return engine_refuse(&device->engine, 0, EIO, FAULT(DEVICE_FAILED, device->state, 0));
 }
 
+int device_check_post(struct device *device)
+{
+	return device->state == DEVICE_INHERITED ? device_check(device) : 0;
+}
+
+int device_refuse(struct device *device, int error, struct fault fault)
+{
+	device_lock(device);
+	error = engine_refuse(&device->engine, 0, error, fault);
+	device_unlock(device);
+	return error;
+}
+
+int check_flags(struct engine *engine, const char *field, uint64_t flags, uint64_t known)
+{
+	struct fault fault = { .cause = CAUSE_UNSUPPORTED, .seen = flags & ~known, .field = field };
+
+	return fault.seen ? engine_refuse(engine, 0, EOPNOTSUPP, fault) : 0;
+}
+
+int check_unused(const struct object *object, uint32_t users)
+{
+	return users ? engine_refuse(&object->context->device->engine, 0, EBUSY,
+				     FAULT(IN_USE, users, 0))
+		     : 0;
+}
+
 int verb_result(int error)
 {
 	if (error)

@@ -58,5 +58,16 @@ int object_destroy(struct object *object);
 /* With the lock. Returns a negative errno, reported, if the device can take no new work. */
 int device_check(struct device *device);
 
+/* The same for a post: after a failure requests are taken and flushed, but a child's are refused.
+ */
+int device_check_post(struct device *device);
+
+/* Without the lock. Reports a refusal, and returns the negative of `error`. */
+int device_refuse(struct device *device, int error, struct fault fault);
+
+/* With the lock. These refuse with EOPNOTSUPP and EBUSY. */
+int check_flags(struct engine *engine, const char *field, uint64_t flags, uint64_t known);
+int check_unused(const struct object *object, uint32_t users);
+
 /* What a verb returns for the engine's result. Like libibverbs, it sets errno on failure. */
 int verb_result(int error);

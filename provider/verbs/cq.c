@@ -92,6 +92,7 @@ static int create(struct verbs_cq *cq, struct context *context, int capacity,
 	error = channel ? join_channel(context, channel, &cq->channel) : 0;
 	if (error)
 		cq_destroy(cq->cq);
+	pthread_mutex_init(&cq->poll_lock, NULL);
 	cq->verbs.cqe = capacity;
 	cq->verbs.handle = context->next_handle++;
 	return error;
@@ -133,24 +134,55 @@ static bool will_watch_memory(const struct device *device, const struct ibv_wc *
 	return qp && qp->sq.completed == qp->sq.posted;
 }
 
-int verb_poll_cq(struct ibv_cq *verbs, int most, struct ibv_wc *completions)
+/* Takes the lock, and drives the engine if need be. Returns whether to yield the CPU afterwards. */
+static bool begin_poll(struct device *device, const struct cq *cq)
 {
-	struct device *device = device_of(verbs->context);
-	struct cq *cq = cq_of(verbs);
-	bool should_yield = false;
-	int count;
-
 	device_lock_politely(device);
-	if (!cq->count && device->state == DEVICE_WORKING)
-		should_yield = progress_poll(device);
-	count = cq_poll(cq, most, completions);
-	if (count > 0 && will_watch_memory(device, &completions[count - 1]))
+	return !cq->count && device->state == DEVICE_WORKING && progress_poll(device);
+}
+
+/* `last` is NULL if nothing was polled. */
+static void end_poll(struct device *device, const struct ibv_wc *last, bool should_yield)
+{
+	if (last && will_watch_memory(device, last))
 		progress_hand_back(device);
 	device_unlock(device);
 	/* What we wait for may need this CPU. */
 	if (should_yield)
 		sched_yield();
+}
+
+int verb_poll_cq(struct ibv_cq *verbs, int most, struct ibv_wc *completions)
+{
+	struct device *device = device_of(verbs->context);
+	bool should_yield = begin_poll(device, cq_of(verbs));
+	int count = cq_poll(cq_of(verbs), most, completions);
+
+	end_poll(device, count > 0 ? &completions[count - 1] : NULL, should_yield);
 	return count;
+}
+
+int cq_poll_one(struct verbs_cq *cq, struct cqe *cqe)
+{
+	struct device *device = cq->object.context->device;
+	bool should_yield = begin_poll(device, cq->cq);
+	int count = cq_poll_entry(cq->cq, cqe);
+
+	end_poll(device, count > 0 ? &cqe->wc : NULL, should_yield);
+	return count;
+}
+
+int verb_resize_cq(struct ibv_cq *verbs, int capacity)
+{
+	struct device *device = device_of(verbs->context);
+	int error;
+
+	device_lock(device);
+	error = cq_resize(cq_of(verbs), capacity);
+	if (!error)
+		verbs->cqe = capacity;
+	device_unlock(device);
+	return verb_result(error);
 }
 
 int verb_req_notify_cq(struct ibv_cq *verbs, int solicited_only)

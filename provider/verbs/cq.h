@@ -7,11 +7,16 @@
 struct channel;
 
 struct verbs_cq {
-	struct ibv_cq verbs;
+	union {
+		struct ibv_cq verbs;
+		struct ibv_cq_ex extended;
+	};
 	struct object object;
 	struct cq *cq;
 	struct channel *channel;
 	uint32_t completion_events; /* delivered or waiting */
+	pthread_mutex_t poll_lock;  /* from ibv_start_poll to ibv_end_poll */
+	struct cqe current;
 };
 
 /* NULL for NULL. */
@@ -23,8 +28,12 @@ static inline struct cq *cq_of(struct ibv_cq *verbs)
 /* For engine_signals. */
 void cq_signal(struct engine *engine, void *owner);
 
+/* Takes the lock. Returns 1, 0 or a negative errno. */
+int cq_poll_one(struct verbs_cq *cq, struct cqe *cqe);
+
 struct ibv_cq *verb_create_cq(struct ibv_context *context, int capacity,
 			      struct ibv_comp_channel *channel, int vector);
 int verb_destroy_cq(struct ibv_cq *verbs);
+int verb_resize_cq(struct ibv_cq *verbs, int capacity);
 int verb_poll_cq(struct ibv_cq *verbs, int most, struct ibv_wc *completions);
 int verb_req_notify_cq(struct ibv_cq *verbs, int solicited_only);

@@ -290,6 +290,7 @@ static int create(const struct engine_signals *signals, struct device **created)
 	pthread_mutex_init(&device->lock, NULL);
 	list_init(&device->contexts);
 	list_init(&device->group_sockets);
+	list_init(&device->xrc_domains);
 	device->observer = (struct observer){ TROUBLE_EVENTS, notice };
 	device->slot = &device->own_slot;
 	device->progress.epoll_fd = device->progress.timer_fd = -1;

@@ -21,6 +21,8 @@ struct device {
 	unsigned int users;
 	struct list contexts;
 	struct list group_sockets;
+	struct list xrc_domains;
+	size_t device_memory_used;
 
 	struct engine engine;
 	struct observer observer;

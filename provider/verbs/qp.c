@@ -4,62 +4,153 @@
 #include <stdlib.h>
 
 #include "provider/verbs/cq.h"
-#include "provider/verbs/memory.h"
+#include "provider/verbs/pd.h"
+#include "provider/verbs/srq.h"
+
+#define KNOWN_ATTRS \
+	(IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_XRCD | IBV_QP_INIT_ATTR_CREATE_FLAGS | \
+	 IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)
 
 static int release_qp(struct object *object)
 {
-	struct device *device = object->context->device;
-	int error = qp_destroy(container_of(object, struct verbs_qp, object)->qp);
+	struct verbs_qp *qp = container_of(object, struct verbs_qp, object);
+	int error = 0;
 
-	progress_transmit(device);
-	return error;
+	if (list_is_linked(&qp->handles))
+		qp->qp->owner = &container_of(qp->handles.next, struct verbs_qp, handles)->object;
+	else
+		error = qp_destroy(qp->qp);
+	if (error)
+		return error;
+	progress_transmit(object->context->device);
+	list_remove(&qp->handles);
+	if (qp->xrcd)
+		xrcd_put(qp->xrcd);
+	free(qp->batch.drafts);
+	return 0;
 }
 
-static void fill_in(struct ibv_qp *verbs, struct ibv_pd *pd, const struct ibv_qp_init_attr *attr,
-		    uint32_t qpn)
+/* Fills in what all kinds of handle have. */
+static void finish_handle(struct verbs_qp *qp, struct ibv_context *context, void *qp_context)
 {
-	*verbs = (struct ibv_qp){ .context = pd->context,
-				  .qp_context = attr->qp_context,
-				  .pd = pd,
-				  .send_cq = attr->send_cq,
-				  .recv_cq = attr->recv_cq,
-				  .handle = qpn,
-				  .qp_num = qpn,
-				  .state = IBV_QPS_RESET,
-				  .qp_type = attr->qp_type };
+	struct ibv_qp *verbs = &qp->abi.verbs;
+
+	verbs->context = context;
+	verbs->qp_context = qp_context;
+	verbs->handle = verbs->qp_num = qp_number(qp->qp);
+	verbs->state = qp_state(qp->qp);
+	verbs->qp_type = qp->qp->type;
 	pthread_mutex_init(&verbs->mutex, NULL);
 	pthread_cond_init(&verbs->cond, NULL);
+	qp->cap = qp->qp->attr.cap;
+	list_init(&qp->handles);
+	if (qp->xrcd)
+		xrcd_hold(qp->xrcd);
 }
 
-static int create(struct verbs_qp *qp, struct ibv_pd *pd, struct ibv_qp_init_attr *attr)
+static int create_in_pd(struct verbs_qp *qp, struct ibv_context *context,
+			const struct ibv_qp_init_attr_ex *attr)
 {
-	struct device *device = device_of(pd->context);
-	struct qp_config config = { .type = attr->qp_type,
-				    .send_cq = cq_of(attr->send_cq),
-				    .receive_cq = cq_of(attr->recv_cq),
-				    .cap = attr->cap,
-				    .signals_all = attr->sq_sig_all,
-				    .owner = &qp->object };
-	int error;
+	struct ibv_qp *verbs = &qp->abi.verbs;
+	struct engine *engine = &device_of(context)->engine;
+	bool receives = attr->qp_type != IBV_QPT_XRC_SEND;
 
-	if ((attr->send_cq && attr->send_cq->context != pd->context) ||
-	    (attr->recv_cq && attr->recv_cq->context != pd->context))
-		return engine_refuse(&device->engine, 0, EINVAL, FAULT(OTHER_CONTEXT, 0, 0));
-	error = qp_create(pd_of(pd), &config, &qp->qp);
+	if (!(attr->comp_mask & IBV_QP_INIT_ATTR_PD) || !attr->pd)
+		return engine_refuse_value(engine, 0, "pd", 0, 0);
+	verbs->pd = attr->pd;
+	verbs->send_cq = attr->send_cq;
+	verbs->recv_cq = receives ? attr->recv_cq : NULL;
+	verbs->srq = receives ? attr->srq : NULL;
+	if (verbs->pd->context != context ||
+	    (verbs->send_cq && verbs->send_cq->context != context) ||
+	    (verbs->recv_cq && verbs->recv_cq->context != context) ||
+	    (verbs->srq && verbs->srq->context != context))
+		return engine_refuse(engine, 0, EINVAL, FAULT(OTHER_CONTEXT, 0, 0));
+	return qp_create(pd_of(attr->pd),
+			 &(struct qp_config){ .type = attr->qp_type,
+					      .send_cq = cq_of(verbs->send_cq),
+					      .receive_cq = cq_of(verbs->recv_cq),
+					      .srq = srq_of(verbs->srq),
+					      .cap = attr->cap,
+					      .signals_all = attr->sq_sig_all,
+					      .owner = &qp->object },
+			 &qp->qp);
+}
+
+static int create(struct verbs_qp *qp, struct ibv_context *context,
+		  struct ibv_qp_init_attr_ex *attr)
+{
+	struct device *device = device_of(context);
+	bool is_extended = attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
+	int error = check_flags(&device->engine, "comp_mask", attr->comp_mask, KNOWN_ATTRS);
+
+	if (!error && attr->comp_mask & IBV_QP_INIT_ATTR_CREATE_FLAGS)
+		error = check_flags(&device->engine, "create_flags", attr->create_flags, 0);
+	if (!error && is_extended)
+		error = check_flags(&device->engine, "send_ops_flags", attr->send_ops_flags,
+				    qp_ex_operations(attr->qp_type));
+	if (error)
+		return error;
+	if (attr->qp_type == IBV_QPT_XRC_RECV && attr->comp_mask & IBV_QP_INIT_ATTR_XRCD)
+		qp->xrcd = attr->xrcd;
+	error = qp->xrcd ? qp_create_xrc_target(domain_of(qp->xrcd), &qp->object, &qp->qp)
+			 : create_in_pd(qp, context, attr);
 	if (error)
 		return error;
 	/* The slot's next holder goes on from here, so late packets find no QP of its own. */
 	device->slot->next_qp = device->engine.qps.cursor;
-	attr->cap = qp->qp->attr.cap;
-	fill_in(&qp->abi.verbs, pd, attr, qp_number(qp->qp));
+	finish_handle(qp, context, attr->qp_context);
+	attr->cap = qp->cap;
+	if (is_extended)
+		qp_ex_init(&qp->abi, &qp->batch);
 	return 0;
+}
+
+struct ibv_qp *verb_create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)
+{
+	struct verbs_qp *qp = object_begin(context, sizeof(*qp));
+
+	return qp ? object_finish(context, qp, &qp->object, release_qp, create(qp, context, attr))
+		  : NULL;
 }
 
 struct ibv_qp *verb_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *attr)
 {
-	struct verbs_qp *qp = object_begin(pd->context, sizeof(*qp));
+	struct ibv_qp_init_attr_ex extended = {
+		attr->qp_context, attr->send_cq,    attr->recv_cq,	 attr->srq, attr->cap,
+		attr->qp_type,	  attr->sq_sig_all, IBV_QP_INIT_ATTR_PD, pd
+	};
+	struct ibv_qp *qp = verb_create_qp_ex(pd->context, &extended);
 
-	return qp ? object_finish(pd->context, qp, &qp->object, release_qp, create(qp, pd, attr))
+	attr->cap = extended.cap;
+	return qp;
+}
+
+static int open_handle(struct verbs_qp *qp, struct ibv_context *context,
+		       const struct ibv_qp_open_attr *attr)
+{
+	const uint32_t needed =
+		IBV_QP_OPEN_ATTR_NUM | IBV_QP_OPEN_ATTR_XRCD | IBV_QP_OPEN_ATTR_TYPE;
+	struct engine *engine = &device_of(context)->engine;
+
+	if ((attr->comp_mask & ~IBV_QP_OPEN_ATTR_CONTEXT) != needed || !attr->xrcd)
+		return engine_refuse_value(engine, 0, "comp_mask", attr->comp_mask, needed);
+	qp->qp = qp_find(engine, attr->qp_num);
+	if (!qp->qp || qp->qp->type != attr->qp_type || qp->qp->domain != domain_of(attr->xrcd))
+		return engine_refuse(engine, 0, EINVAL, FAULT(NO_SUCH_QP, attr->qp_num, 0));
+	qp->xrcd = attr->xrcd;
+	finish_handle(qp, context,
+		      attr->comp_mask & IBV_QP_OPEN_ATTR_CONTEXT ? attr->qp_context : NULL);
+	list_append(&container_of(qp->qp->owner, struct verbs_qp, object)->handles, &qp->handles);
+	return 0;
+}
+
+struct ibv_qp *verb_open_qp(struct ibv_context *context, struct ibv_qp_open_attr *attr)
+{
+	struct verbs_qp *qp = object_begin(context, sizeof(*qp));
+
+	return qp ? object_finish(context, qp, &qp->object, release_qp,
+				  open_handle(qp, context, attr))
 		  : NULL;
 }
 
@@ -107,16 +198,11 @@ int verb_query_qp(struct ibv_qp *verbs, struct ibv_qp_attr *attr, int mask,
 	*init_attr = (struct ibv_qp_init_attr){ .qp_context = verbs->qp_context,
 						.send_cq = verbs->send_cq,
 						.recv_cq = verbs->recv_cq,
+						.srq = verbs->srq,
 						.cap = attr->cap,
 						.qp_type = verbs->qp_type,
 						.sq_sig_all = qp_of(verbs)->signals_all };
 	return 0;
-}
-
-/* After a failure, requests are taken and flushed. A forked child's are refused. */
-static int check_post(struct device *device)
-{
-	return device->state == DEVICE_INHERITED ? device_check(device) : 0;
 }
 
 int verb_post_send(struct ibv_qp *verbs, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
@@ -125,7 +211,7 @@ int verb_post_send(struct ibv_qp *verbs, struct ibv_send_wr *wr, struct ibv_send
 	int error;
 
 	device_lock(device);
-	error = check_post(device);
+	error = device_check_post(device);
 	while (wr && !error && !(error = qp_post_send(qp_of(verbs), wr)))
 		wr = wr->next;
 	progress_transmit(device);
@@ -141,7 +227,7 @@ int verb_post_recv(struct ibv_qp *verbs, struct ibv_recv_wr *wr, struct ibv_recv
 	int error;
 
 	device_lock(device);
-	error = check_post(device);
+	error = device_check_post(device);
 	while (wr && !error && !(error = qp_post_receive(qp_of(verbs), wr)))
 		wr = wr->next;
 	device_unlock(device);

@@ -2,12 +2,18 @@
 #pragma once
 
 #include "provider/verbs/context.h"
+#include "provider/verbs/qp_ex.h"
 #include "transport/engine/qp.h"
 
 struct verbs_qp {
 	struct abi_qp abi;
 	struct object object;
 	struct qp *qp;
+	struct ibv_qp_cap cap; /* a copy that needs no lock */
+	struct batch batch;
+	/* An XRC target can have several handles, and lives until the last is destroyed. */
+	struct ibv_xrcd *xrcd;
+	struct list handles;
 };
 
 static inline struct qp *qp_of(struct ibv_qp *verbs)
@@ -16,6 +22,8 @@ static inline struct qp *qp_of(struct ibv_qp *verbs)
 }
 
 struct ibv_qp *verb_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *attr);
+struct ibv_qp *verb_create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr);
+struct ibv_qp *verb_open_qp(struct ibv_context *context, struct ibv_qp_open_attr *attr);
 int verb_destroy_qp(struct ibv_qp *verbs);
 int verb_modify_qp(struct ibv_qp *verbs, struct ibv_qp_attr *attr, int mask);
 int verb_query_qp(struct ibv_qp *verbs, struct ibv_qp_attr *attr, int mask,

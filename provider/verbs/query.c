@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include "provider/verbs/context.h"
+#include "provider/verbs/cq_ex.h"
+#include "provider/verbs/device_memory.h"
 
 enum {
 	WIDTH_4X = 2,
@@ -13,6 +15,11 @@ enum {
 	 */
 	ACK_DELAY_CODE = 16,
 };
+
+/* We pin nothing anyway, so every operation works with on-demand paging. */
+#define ODP_DATAGRAM (IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV | IBV_ODP_SUPPORT_SRQ_RECV)
+#define ODP_CONNECTED (ODP_DATAGRAM | IBV_ODP_SUPPORT_WRITE)
+#define ODP_RELIABLE (ODP_CONNECTED | IBV_ODP_SUPPORT_READ | IBV_ODP_SUPPORT_ATOMIC)
 
 static struct ibv_device_attr basic_attr(const struct settings *settings)
 {
@@ -30,7 +37,9 @@ static struct ibv_device_attr basic_attr(const struct settings *settings)
 		.max_qp_wr = MAX_QP_WR,
 		.device_cap_flags = IBV_DEVICE_BAD_PKEY_CNTR | IBV_DEVICE_BAD_QKEY_CNTR |
 				    IBV_DEVICE_CURR_QP_STATE_MOD | IBV_DEVICE_SYS_IMAGE_GUID |
-				    IBV_DEVICE_RC_RNR_NAK_GEN,
+				    IBV_DEVICE_RC_RNR_NAK_GEN | IBV_DEVICE_SRQ_RESIZE |
+				    IBV_DEVICE_XRC | IBV_DEVICE_MEM_WINDOW |
+				    IBV_DEVICE_MEM_WINDOW_TYPE_2B | IBV_DEVICE_MEM_MGT_EXTENSIONS,
 		.max_sge = MAX_SGE,
 		.max_sge_rd = MAX_SGE,
 		.max_cq = MAX_CQ,
@@ -44,6 +53,10 @@ static struct ibv_device_attr basic_attr(const struct settings *settings)
 		.max_mcast_grp = MAX_MULTICAST_GROUPS,
 		.max_mcast_qp_attach = MAX_MULTICAST_MEMBERS,
 		.max_total_mcast_qp_attach = MAX_MULTICAST_GROUPS * MAX_MULTICAST_MEMBERS,
+		.max_mw = MAX_MR,
+		.max_srq = MAX_SRQ,
+		.max_srq_wr = MAX_QP_WR,
+		.max_srq_sge = MAX_SGE,
 		.max_ah = MAX_AH,
 		.max_pkeys = 1,
 		.local_ca_ack_delay = ACK_DELAY_CODE,
@@ -54,8 +67,16 @@ static struct ibv_device_attr basic_attr(const struct settings *settings)
 int verb_query_device_ex(struct ibv_context *context, const struct ibv_query_device_ex_input *input,
 			 struct ibv_device_attr_ex *attr, size_t size)
 {
-	struct ibv_device_attr_ex all = { .orig_attr = basic_attr(&device_of(context)->settings),
-					  .phys_port_cnt_ex = 1 };
+	struct ibv_device_attr_ex all = {
+		.orig_attr = basic_attr(&device_of(context)->settings),
+		.odp_caps = { IBV_ODP_SUPPORT | IBV_ODP_SUPPORT_IMPLICIT,
+			      { ODP_RELIABLE, ODP_CONNECTED, ODP_DATAGRAM } },
+		.xrc_odp_caps = ODP_RELIABLE,
+		.completion_timestamp_mask = UINT64_MAX,
+		.hca_core_clock = DEVICE_CLOCK_KHZ,
+		.max_dm_size = MAX_DEVICE_MEMORY,
+		.phys_port_cnt_ex = 1,
+	};
 
 	if ((input && input->comp_mask) || size < sizeof(all.orig_attr))
 		return verb_result(-EINVAL);

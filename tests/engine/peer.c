@@ -142,7 +142,7 @@ void bench_start(uint32_t window)
 	address_parse("192.0.2.1", &bench.envelope.destination);
 	config.gids[0] = bench.envelope.destination;
 	engine_init(&bench.engine, &config);
-	CHECK_EQUAL(pd_create(&bench.engine, &bench.pd), 0);
+	CHECK_EQUAL(pd_create(&bench.engine, NULL, &bench.pd), 0);
 	CHECK_EQUAL(region_create(bench.pd, &region, &bench.region), 0);
 	CHECK_EQUAL(cq_create(&bench.engine, 128, NULL, &bench.cq), 0);
 	qp.send_cq = qp.receive_cq = bench.cq;

@@ -41,7 +41,7 @@ static void set_up_node(struct node *node, bool ipv6)
 	node->observer = (struct observer){ ~0U, model_notice };
 	simulated_attach(&world.net, &node->port, &config.gids[0], receive);
 	engine_init(&node->engine, &config);
-	MUST(pd_create(&node->engine, &node->pd));
+	MUST(pd_create(&node->engine, NULL, &node->pd));
 	MUST(region_create(node->pd, &region, &arena->region));
 	for (struct sim_cq *cq = node->cqs; cq < node->cqs + CQS_PER_NODE; cq++) {
 		MUST(cq_create(&node->engine, 2 * MOST_WORK * world.end_count, cq, &cq->cq));

@@ -37,6 +37,8 @@ static struct answer *add_answer(struct qp *qp, const struct packet *request, ui
 	*answer = (struct answer){ .first_psn = request->psn,
 				   .packets = packets,
 				   .psn = request->psn,
+				   .srq = request->srq,
+				   .operation = packet_operation(request),
 				   .msn = psn_add(responder->msn, 1) };
 	owe(qp, answer);
 	return answer;
@@ -47,8 +49,6 @@ static void aim_read(struct answer *answer, const struct packet *request)
 	answer->address = request->address;
 	answer->rkey = request->rkey;
 	answer->length = request->dma_length;
-	answer->psn = request->psn;
-	answer->begun = false;
 }
 
 void answer_read(struct qp *qp, const struct packet *request)
@@ -56,29 +56,33 @@ void answer_read(struct qp *qp, const struct packet *request)
 	aim_read(add_answer(qp, request, message_packets(request->dma_length, qp->mtu)), request);
 }
 
+void answer_done(struct qp *qp, const struct packet *request)
+{
+	add_answer(qp, request, 1);
+}
+
 void answer_atomic(struct qp *qp, const struct packet *request, uint64_t original)
 {
-	struct answer *answer = add_answer(qp, request, 1);
-
-	answer->is_atomic = true;
-	answer->address = original;
+	add_answer(qp, request, 1)->address = original;
 }
 
 void answer_again(struct qp *qp, const struct packet *request)
 {
 	struct responder *responder = &qp->responder;
-	bool is_atomic = packet_has(request, HAS_ATOMIC_ETH);
-	uint64_t packets = message_packets(request->dma_length, qp->mtu);
+	bool is_read = packet_operation(request) == OPERATION_READ;
+	uint64_t packets = is_read ? message_packets(request->dma_length, qp->mtu) : 1;
 
 	/* Newest first: after a wrap, an old one may have the same PSNs. */
 	for (uint32_t age = 1; age <= MAX_RD_ATOMIC; age++) {
 		struct answer *answer =
 			&responder->answers[(responder->answer_count - age) % MAX_RD_ATOMIC];
 
-		if (answer->is_atomic != is_atomic ||
+		if (answer->operation != packet_operation(request) ||
 		    psn_distance(answer->first_psn, request->psn) + packets > answer->packets)
 			continue;
-		if (!is_atomic)
+		answer->psn = request->psn;
+		answer->begun = false;
+		if (is_read)
 			aim_read(answer, request);
 		owe(qp, answer);
 		return;
@@ -175,13 +179,15 @@ static bool send_read_data(struct qp *qp, struct answer *answer)
 				 .msn = answer->msn,
 				 .payload_length = last ? answer->length : qp->mtu };
 	struct access access = { answer->rkey, IBV_ACCESS_REMOTE_READ, answer->address,
-				 packet.payload_length };
+				 packet.payload_length, qp_number(qp) };
+	const struct srq *srq = qp->domain ? srq_find(qp->domain, answer->srq) : NULL;
+	const struct pd *pd = srq ? srq->rq.pd : qp->pd;
 	uint8_t *payload = qp_prepare(qp, &qp->route, &packet);
-	struct fault fault;
+	struct fault fault = FAULT(NO_SUCH_SRQ, answer->srq, 0);
 
 	if (!payload)
 		return false;
-	if (!access_read(qp->pd, &access, payload, &fault)) {
+	if (!pd || !access_read(pd, &access, payload, &fault)) {
 		abandon_read(qp, answer, fault);
 		return true;
 	}
@@ -209,10 +215,12 @@ enum turn answer_transmit(struct qp *qp, unsigned int *budget)
 
 	for (; responder->owed_answers; --*budget) {
 		struct answer *answer = oldest_owed(responder);
+		bool is_atomic = answer->operation == OPERATION_COMPARE_SWAP ||
+				 answer->operation == OPERATION_FETCH_ADD;
 
 		if (!*budget)
 			return TURN_MORE;
-		if (!(answer->is_atomic ? send_atomic_result : send_read_data)(qp, answer))
+		if (!(is_atomic ? send_atomic_result : send_read_data)(qp, answer))
 			return TURN_PAUSED;
 	}
 	if (responder->ack.owed)

@@ -8,6 +8,7 @@ bool answer_has_room(const struct qp *qp, struct fault *fault);
 
 /* Called before the responder counts the request in its MSN. */
 void answer_read(struct qp *qp, const struct packet *request);
+void answer_done(struct qp *qp, const struct packet *request); /* a flush or an atomic write */
 void answer_atomic(struct qp *qp, const struct packet *request, uint64_t original);
 
 /* For a duplicate. A READ is read afresh; an atomic gets its first result. */

@@ -43,7 +43,7 @@ static bool acknowledge_before(struct qp *qp, uint64_t end)
 	while (qp->requester.unacked_psn < end) {
 		const struct work_request *request = send_queue_oldest(&qp->sq);
 
-		if (request->kind->fetches)
+		if (request->kind->is_answered)
 			return false;
 		progress_to(qp, min_u64(end, request_end_psn(request)));
 	}
@@ -128,9 +128,9 @@ static bool suits_request(const struct qp *qp, const struct work_request *reques
 {
 	uint64_t psn = qp->requester.unacked_psn;
 
-	if (!request->kind->fetches)
+	if (!request->kind->is_answered)
 		return false;
-	if (request->kind->operation != OPERATION_READ)
+	if (request->kind->fetches && request->kind->operation != OPERATION_READ)
 		return packet_operation(packet) == OPERATION_ATOMIC_ACK;
 	return packet_operation(packet) == OPERATION_READ_RESPONSE &&
 	       packet->payload_length == length &&
@@ -142,7 +142,9 @@ static void take_data(struct qp *qp, const struct packet *packet)
 	const struct work_request *request = send_queue_oldest(&qp->sq);
 	uint64_t psn = qp->requester.unacked_psn;
 	uint64_t offset = (psn - request->first_psn) * qp->mtu;
-	uint32_t length = (uint32_t)min_u64(request->length - offset, qp->mtu);
+	/* A flush or an atomic write is answered by an empty READ response. */
+	uint32_t length =
+		request->kind->fetches ? (uint32_t)min_u64(request->length - offset, qp->mtu) : 0;
 	const uint8_t *data = packet_has(packet, HAS_PAYLOAD) ? packet->payload
 							      : (const uint8_t *)&packet->original;
 	struct sge_list sges = request_sges(qp, request);

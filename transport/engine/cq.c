@@ -66,6 +66,37 @@ int cq_poll(struct cq *cq, int most, struct ibv_wc *completions)
 	return given;
 }
 
+int cq_poll_entry(struct cq *cq, struct cqe *cqe)
+{
+	if (cq->overrun)
+		return -EOVERFLOW;
+	if (!cq->count)
+		return 0;
+	*cqe = *take_oldest(cq);
+	return 1;
+}
+
+int cq_resize(struct cq *cq, int capacity)
+{
+	struct cqe *entries;
+
+	if (capacity < 1 || capacity > MAX_CQE)
+		return engine_refuse_value(cq->engine, 0, "cqe", (uint64_t)capacity, MAX_CQE);
+	if ((uint32_t)capacity < cq->count)
+		return engine_refuse(cq->engine, 0, EINVAL,
+				     FAULT(BELOW_CONTENTS, capacity, cq->count));
+	entries = malloc((size_t)capacity * sizeof(*entries));
+	if (!entries)
+		return -ENOMEM;
+	for (uint32_t i = 0; i < cq->count; i++)
+		entries[i] = *entry_at(cq, i);
+	free(cq->entries);
+	cq->entries = entries;
+	cq->capacity = (uint32_t)capacity;
+	cq->oldest = 0;
+	return 0;
+}
+
 void cq_arm(struct cq *cq, bool solicited_only)
 {
 	if (cq->arming != CQ_ARMED_ANY)
@@ -84,6 +115,8 @@ static void overrun(struct cq *cq, const struct ibv_wc *lost)
 
 bool cq_push(struct cq *cq, const struct cqe *cqe, bool solicited)
 {
+	if (cq->ignores_overrun && cq->count == cq->capacity)
+		take_oldest(cq);
 	if (!cq->overrun && cq->count == cq->capacity)
 		overrun(cq, &cqe->wc);
 	if (cq->overrun)
@@ -97,14 +130,14 @@ bool cq_push(struct cq *cq, const struct cqe *cqe, bool solicited)
 	return true;
 }
 
-void cq_purge(struct cq *cq, uint32_t qpn)
+void cq_purge(struct cq *cq, uint32_t qpn, const uint32_t *room)
 {
 	uint32_t kept = 0;
 
 	for (uint32_t i = 0; i < cq->count; i++) {
 		const struct cqe *cqe = entry_at(cq, i);
 
-		if (cqe->wc.qp_num == qpn)
+		if (cqe->wc.qp_num == qpn || cqe->room == room)
 			*cqe->room += cqe->slots;
 		else
 			*entry_at(cq, kept++) = *cqe;

@@ -29,7 +29,7 @@ static bool send_datagram(struct qp *qp, struct work_request *request)
 		return false;
 	if (request_gather(qp, request, 0, payload, request->length)) {
 		qp_send(qp, &packet, request->wr_id);
-		qp->requester.fresh_psn++;
+		qp->requester.fresh_psn = request_end_psn(request);
 		send_queue_succeed(qp);
 	}
 	return true;
@@ -37,7 +37,7 @@ static bool send_datagram(struct qp *qp, struct work_request *request)
 
 enum turn datagram_transmit(struct qp *qp, unsigned int *budget)
 {
-	for (; qp->sq.completed != qp->sq.posted; --*budget) {
+	for (; qp->sq.completed != qp->sq.posted && qp_state(qp) != IBV_QPS_SQD; --*budget) {
 		struct work_request *request = send_queue_oldest(&qp->sq);
 
 		if (!*budget)
@@ -50,8 +50,9 @@ enum turn datagram_transmit(struct qp *qp, unsigned int *budget)
 	return TURN_DONE;
 }
 
-static struct fault admit(const struct qp *qp, const struct packet *packet)
+static struct fault admit(struct qp *qp, const struct packet *packet)
 {
+	const struct receive_queue *receives = qp_receives(qp);
 	uint32_t length = GRH_LENGTH + packet->payload_length;
 
 	if (!opcode_is_known(packet->opcode))
@@ -60,10 +61,10 @@ static struct fault admit(const struct qp *qp, const struct packet *packet)
 		return FAULT(BAD_PAYLOAD_LENGTH, packet->payload_length, qp->mtu);
 	if (packet->qkey != qp->attr.qkey)
 		return FAULT(BAD_QKEY, packet->qkey, qp->attr.qkey);
-	if (!receive_queue_count(&qp->rq))
-		return FAULT(NO_RECEIVE, qp->rq.taken, qp->rq.posted);
-	if (length > receive_queue_next_length(&qp->rq))
-		return FAULT(RECEIVE_TOO_SMALL, length, receive_queue_next_length(&qp->rq));
+	if (!receive_queue_count(receives))
+		return FAULT(NO_RECEIVE, receives->taken, receives->posted);
+	if (length > receive_queue_next_length(receives))
+		return FAULT(RECEIVE_TOO_SMALL, length, receive_queue_next_length(receives));
 	return FAULT(NONE, 0, 0);
 }
 

@@ -12,6 +12,9 @@ void engine_init(struct engine *engine, const struct engine_config *config)
 {
 	*engine = (struct engine){ .config = *config };
 	table_init(&engine->qps, config->first_qpn, config->qpn_count, config->qpn_cursor);
+	/* Half a turn from the QPs, so that one kind of number does not pass for the other. */
+	table_init(&engine->srqs, config->first_qpn, config->qpn_count,
+		   config->qpn_cursor + config->qpn_count / 2);
 	table_init(&engine->keys, 1, KEY_IDS - 1, config->key_cursor);
 	list_init(&engine->groups);
 	list_init(&engine->lanes);
@@ -23,6 +26,7 @@ void engine_init(struct engine *engine, const struct engine_config *config)
 void engine_release(struct engine *engine)
 {
 	table_release(&engine->qps);
+	table_release(&engine->srqs);
 	table_release(&engine->keys);
 	timers_release(&engine->timers);
 }
@@ -81,6 +85,8 @@ static struct fault admit(const struct qp *qp, const struct packet *packet,
 		return FAULT(WRONG_SERVICE, opcode_service(packet->opcode), qp->service);
 	if (qp_state(qp) < IBV_QPS_RTR || qp_state(qp) == IBV_QPS_ERR)
 		return FAULT(QP_NOT_READY, qp_state(qp), IBV_QPS_RTR);
+	if (qp->type == IBV_QPT_XRC_SEND && !packet_has(packet, IS_RESPONSE))
+		return FAULT(NO_SUCH_QUEUE, qp->type, 0);
 	if (qp->service == SERVICE_UD)
 		return FAULT(NONE, 0, 0);
 	if (!address_equal(&envelope->source, &qp->route.destination))

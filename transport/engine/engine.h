@@ -5,13 +5,12 @@
  */
 #pragma once
 
-#include <infiniband/verbs.h>
-
 #include "transport/base/list.h"
 #include "transport/base/table.h"
 #include "transport/base/timer.h"
 #include "transport/engine/limits.h"
 #include "transport/engine/memory.h"
+#include "transport/engine/newer_verbs.h"
 #include "transport/observe/event.h"
 #include "transport/wire/network.h"
 
@@ -36,7 +35,7 @@ struct engine_config {
 
 struct engine {
 	struct engine_config config;
-	struct table qps, keys;
+	struct table qps, srqs, keys;
 	struct timers timers;
 	struct list lanes;	 /* that QPs share */
 	struct list ready_lanes; /* with something to send */

@@ -5,12 +5,13 @@
 
 #define MAX_QP 32000
 #define MAX_QP_WR 32768
+#define MAX_SRQ 16384
 #define MAX_SGE 32
 #define MAX_INLINE 1024
 #define MAX_CQ 262144
 #define MAX_CQE 4194303
 #define MAX_PD 262144
-#define MAX_MR 1048576
+#define MAX_MR 1048576 /* and windows, together */
 #define MAX_AH 1048576
 #define MAX_MULTICAST_GROUPS 256
 #define MAX_MULTICAST_MEMBERS 240

@@ -6,6 +6,18 @@
 #include "transport/engine/answer.h"
 #include "transport/engine/scheduler.h"
 
+int qp_type_service(enum ibv_qp_type type)
+{
+	/* One more than the service, so that 0 is none. */
+	static const uint8_t services[] = { [IBV_QPT_RC] = SERVICE_RC + 1,
+					    [IBV_QPT_UC] = SERVICE_UC + 1,
+					    [IBV_QPT_UD] = SERVICE_UD + 1,
+					    [IBV_QPT_XRC_SEND] = SERVICE_XRC + 1,
+					    [IBV_QPT_XRC_RECV] = SERVICE_XRC + 1 };
+
+	return (unsigned int)type < ARRAY_SIZE(services) ? services[type] - 1 : -1;
+}
+
 static int check_config(struct engine *engine, const struct qp_config *config)
 {
 	const struct {
@@ -19,18 +31,19 @@ static int check_config(struct engine *engine, const struct qp_config *config)
 		{ "max_inline_data", config->cap.max_inline_data, MAX_INLINE },
 	};
 
-	if (config->type != IBV_QPT_RC && config->type != IBV_QPT_UD)
+	if (qp_type_service(config->type) < 0)
 		return engine_refuse(engine, 0, EOPNOTSUPP, FAULT(UNSUPPORTED, config->type, 0));
-	if (!config->send_cq || !config->receive_cq)
+	if (config->type == IBV_QPT_XRC_RECV)
+		return engine_refuse_value(engine, 0, "xrcd", 0, 0);
+	if (!config->send_cq || (!config->receive_cq && config->type != IBV_QPT_XRC_SEND))
 		return engine_refuse_value(engine, 0, config->send_cq ? "recv_cq" : "send_cq", 0,
 					   0);
+	if (config->srq && config->srq->domain)
+		return engine_refuse_value(engine, 0, "srq", 0, 0);
 	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++)
 		if (sizes[i].value > sizes[i].limit)
 			return engine_refuse_value(engine, 0, sizes[i].name, sizes[i].value,
 						   sizes[i].limit);
-	if (engine->qps.count >= min_u64(MAX_QP, engine->qps.id_count))
-		return engine_refuse(engine, 0, ENOMEM,
-				     FAULT(LIMIT_REACHED, engine->qps.count, engine->qps.count));
 	return 0;
 }
 
@@ -55,27 +68,42 @@ static int allocate_parts(struct qp *qp)
 	return -ENOMEM;
 }
 
-int qp_create(struct pd *pd, const struct qp_config *config, struct qp **created)
+static void count_uses(struct qp *qp, int change)
 {
-	int error = check_config(pd->engine, config);
+	uint32_t *const counts[] = { qp->pd ? &qp->pd->users : NULL,
+				     qp->domain ? &qp->domain->users : NULL,
+				     qp->send_cq ? &qp->send_cq->users : NULL,
+				     qp->receive_cq ? &qp->receive_cq->users : NULL,
+				     qp->srq ? &qp->srq->users : NULL };
+
+	for (size_t i = 0; i < ARRAY_SIZE(counts); i++)
+		if (counts[i])
+			*counts[i] += (uint32_t)change;
+}
+
+static int create(struct engine *engine, struct pd *pd, struct xrc_domain *domain,
+		  const struct qp_config *config, struct qp **created)
+{
 	struct qp *qp;
 
-	if (error)
-		return error;
+	if (engine->qps.count >= min_u64(MAX_QP, engine->qps.id_count))
+		return engine_refuse(engine, 0, ENOMEM,
+				     FAULT(LIMIT_REACHED, engine->qps.count, engine->qps.count));
 	qp = calloc(1, sizeof(*qp));
 	if (!qp)
 		return -ENOMEM;
-	qp->service = config->type == IBV_QPT_RC ? SERVICE_RC : SERVICE_UD;
-	qp->engine = pd->engine;
+	qp->type = config->type;
+	qp->service = (enum service)qp_type_service(config->type);
+	qp->engine = engine;
 	qp->pd = pd;
+	qp->domain = domain;
 	qp->send_cq = config->send_cq;
 	qp->receive_cq = config->receive_cq;
+	qp->srq = qp->responder.srq = config->srq;
 	qp->owner = config->owner;
 	qp->signals_all = config->signals_all;
-	qp->mtu = pd->engine->config.mtu;
+	qp->mtu = engine->config.mtu;
 	qp->attr.cap = config->cap;
-	qp->attr.cap.max_send_sge = (uint32_t)max_u64(config->cap.max_send_sge, 1);
-	qp->attr.cap.max_recv_sge = (uint32_t)max_u64(config->cap.max_recv_sge, 1);
 	list_init(&qp->requesting);
 	list_init(&qp->answering);
 	list_init(&qp->acking);
@@ -84,11 +112,39 @@ int qp_create(struct pd *pd, const struct qp_config *config, struct qp **created
 		free_qp(qp);
 		return -ENOMEM;
 	}
-	pd->users++;
-	qp->send_cq->users++;
-	qp->receive_cq->users++;
+	count_uses(qp, 1);
 	*created = qp;
 	return 0;
+}
+
+int qp_create(struct pd *pd, const struct qp_config *config, struct qp **created)
+{
+	struct qp_config granted = *config;
+	int error;
+
+	granted.cap.max_send_sge = (uint32_t)max_u64(config->cap.max_send_sge, 1);
+	granted.cap.max_recv_sge = (uint32_t)max_u64(config->cap.max_recv_sge, 1);
+	if (config->type == IBV_QPT_XRC_SEND) {
+		granted.receive_cq = NULL;
+		granted.srq = NULL;
+	}
+	if (granted.srq || !granted.receive_cq)
+		granted.cap.max_recv_wr = granted.cap.max_recv_sge = 0;
+	error = check_config(pd->engine, &granted);
+	return error ? error : create(pd->engine, pd, NULL, &granted, created);
+}
+
+int qp_create_xrc_target(struct xrc_domain *domain, void *owner, struct qp **created)
+{
+	return create(domain->engine, NULL, domain,
+		      &(struct qp_config){ .type = IBV_QPT_XRC_RECV, .owner = owner }, created);
+}
+
+static void let_go_of_receive(struct qp *qp)
+{
+	qp->responder.holds_receive = false;
+	if (qp->responder.srq)
+		qp->responder.srq->users--;
 }
 
 void qp_reset(struct qp *qp)
@@ -97,15 +153,21 @@ void qp_reset(struct qp *qp)
 	scheduler_leave(qp);
 	list_remove(&qp->overrun);
 	timer_stop(&qp->timer);
-	cq_purge(qp->send_cq, qp_number(qp));
-	if (qp->receive_cq != qp->send_cq)
-		cq_purge(qp->receive_cq, qp_number(qp));
+	if (qp->responder.holds_receive) {
+		qp_receives(qp)->room++;
+		let_go_of_receive(qp);
+	}
+	if (qp->send_cq)
+		cq_purge(qp->send_cq, qp_number(qp), NULL);
+	if (qp->receive_cq && qp->receive_cq != qp->send_cq)
+		cq_purge(qp->receive_cq, qp_number(qp), NULL);
 	send_queue_clear(&qp->sq, qp->attr.cap.max_send_wr);
 	receive_queue_clear(&qp->rq);
 	qp_set_state(qp, IBV_QPS_RESET);
 	qp->attr = (struct ibv_qp_attr){ .cap = qp->attr.cap };
 	memset(&qp->requester, 0, sizeof(qp->requester));
 	memset(&qp->responder, 0, sizeof(qp->responder));
+	qp->responder.srq = qp->srq;
 }
 
 int qp_destroy(struct qp *qp)
@@ -115,11 +177,20 @@ int qp_destroy(struct qp *qp)
 	qp_reset(qp);
 	timers_remove(&qp->engine->timers, &qp->timer);
 	table_remove(&qp->engine->qps, &qp->entry);
-	qp->pd->users--;
-	qp->send_cq->users--;
-	qp->receive_cq->users--;
+	count_uses(qp, -1);
 	free_qp(qp);
 	return 0;
+}
+
+void qp_check_drained(struct qp *qp)
+{
+	if (!qp->attr.sq_draining ||
+	    (qp->sq.completed != qp->sq.posted &&
+	     send_queue_oldest(&qp->sq)->first_psn < qp->requester.fresh_psn))
+		return;
+	qp->attr.sq_draining = false;
+	if (qp->attr.en_sqd_async_notify)
+		qp_raise(qp, IBV_EVENT_SQ_DRAINED);
 }
 
 void qp_set_state(struct qp *qp, enum ibv_qp_state state)
@@ -129,11 +200,13 @@ void qp_set_state(struct qp *qp, enum ibv_qp_state state)
 	OBSERVE(qp_observer(qp), EVENT_STATE_CHANGED, .qpn = qp_number(qp),
 		.fault = FAULT(NONE, qp_state(qp), state));
 	qp->attr.qp_state = state;
+	qp->attr.sq_draining = state == IBV_QPS_SQD;
 }
 
 static void flush_receives(struct qp *qp)
 {
-	while (qp->responder.holds_receive || qp_take_receive(qp))
+	/* An SRQ's receives are left for other QPs. */
+	while (qp->responder.holds_receive || (!qp->responder.srq && qp_take_receive(qp)))
 		qp_fail_receive(qp, IBV_WC_WR_FLUSH_ERR, FAULT(FLUSHED, 0, 0));
 }
 
@@ -147,13 +220,17 @@ static void stop_sending(struct qp *qp, enum ibv_qp_state state)
 
 void qp_fail(struct qp *qp)
 {
+	bool was_working = qp_state(qp) != IBV_QPS_ERR;
+
 	stop_sending(qp, IBV_QPS_ERR);
 	flush_receives(qp);
+	if (qp->srq && was_working)
+		qp_raise(qp, IBV_EVENT_QP_LAST_WQE_REACHED);
 }
 
 void qp_fail_sending(struct qp *qp)
 {
-	if (qp->service == SERVICE_RC)
+	if (qp_is_reliable(qp))
 		qp_fail(qp);
 	else
 		stop_sending(qp, IBV_QPS_SQE);
@@ -163,6 +240,8 @@ int qp_post_receive(struct qp *qp, const struct ibv_recv_wr *wr)
 {
 	int error;
 
+	if (qp->srq || !qp->receive_cq)
+		return qp_refuse(qp, EINVAL, FAULT(NO_SUCH_QUEUE, qp->type, 0));
 	if (qp_state(qp) == IBV_QPS_RESET)
 		return qp_refuse(qp, EINVAL, FAULT(WRONG_STATE, qp_state(qp), IBV_QPS_INIT));
 	error = receive_queue_post(&qp->rq, qp_number(qp), wr);
@@ -203,10 +282,19 @@ void qp_complete(struct qp *qp, struct cq *cq, struct cqe *cqe, bool solicited,
 
 bool qp_take_receive(struct qp *qp)
 {
-	if (!receive_queue_count(&qp->rq))
+	struct responder *responder = &qp->responder;
+
+	/* UC keeps the receive of a message that was cut short. */
+	if (responder->holds_receive)
+		return true;
+	if (!receive_queue_count(qp_receives(qp)))
 		return false;
-	receive_queue_take(&qp->rq, &qp->responder.receive);
-	qp->responder.holds_receive = true;
+	receive_queue_take(qp_receives(qp), &responder->receive);
+	responder->holds_receive = true;
+	if (responder->srq) {
+		responder->srq->users++;
+		srq_note_taken(responder->srq);
+	}
 	return true;
 }
 
@@ -215,18 +303,20 @@ bool qp_scatter(struct qp *qp, uint64_t offset, const uint8_t *from, uint32_t le
 {
 	const struct receive *receive = &qp->responder.receive;
 
-	return sges_scatter(&(struct sge_list){ qp->rq.pd, receive->sges, receive->sge_count },
-			    offset, from, length, fault);
+	return sges_scatter(
+		&(struct sge_list){ qp_receives(qp)->pd, receive->sges, receive->sge_count },
+		offset, from, length, fault);
 }
 
 static void end_receive(struct qp *qp, const struct ibv_wc *wc, bool solicited,
 			const struct fault *fault)
 {
-	struct cqe cqe = { .wc = *wc, .room = &qp->rq.room, .slots = 1 };
+	struct cqe cqe = { .wc = *wc, .room = &qp_receives(qp)->room, .slots = 1 };
 
 	cqe.wc.wr_id = qp->responder.receive.wr_id;
-	qp->responder.holds_receive = false;
-	qp_complete(qp, qp->receive_cq, &cqe, solicited, fault);
+	let_go_of_receive(qp);
+	qp_complete(qp, qp->domain ? qp->responder.srq->cq : qp->receive_cq, &cqe, solicited,
+		    fault);
 }
 
 void qp_complete_receive(struct qp *qp, const struct packet *last, struct ibv_wc wc)
@@ -236,6 +326,10 @@ void qp_complete_receive(struct qp *qp, const struct packet *last, struct ibv_wc
 	if (packet_has(last, HAS_IMMEDIATE)) {
 		wc.wc_flags |= IBV_WC_WITH_IMM;
 		wc.imm_data = htobe32(last->immediate);
+	}
+	if (packet_has(last, HAS_IETH)) {
+		wc.wc_flags |= IBV_WC_WITH_INV;
+		wc.invalidated_rkey = last->immediate;
 	}
 	end_receive(qp, &wc, last->solicited, NULL);
 }

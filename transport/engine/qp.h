@@ -4,9 +4,8 @@
  */
 #pragma once
 
-#include "transport/engine/cq.h"
-#include "transport/engine/receive_queue.h"
 #include "transport/engine/send_queue.h"
+#include "transport/engine/srq.h"
 
 struct requester {
 	/* In rising order: the first PSN not yet answered, the next to send, the first never sent.
@@ -32,9 +31,10 @@ struct answer {
 	uint32_t first_psn, packets;
 	uint32_t psn; /* of the next response */
 	uint32_t msn;
-	bool is_atomic;
-	bool begun;    /* the next response is no FIRST */
-	bool was_sent; /* once in full, so it no longer counts against max_dest_rd_atomic */
+	uint32_t srq;	   /* XRC */
+	uint8_t operation; /* of the request */
+	bool begun;	   /* the next response is no FIRST */
+	bool was_sent;	   /* once in full, so it no longer counts against max_dest_rd_atomic */
 };
 
 struct responder {
@@ -48,6 +48,7 @@ struct responder {
 	enum operation operation;
 	uint32_t offset;
 	struct access target;
+	struct srq *srq; /* whose receives and PD it uses, or NULL for the QP's own */
 
 	/* The ACK or NAK that is owed. A later one takes its place. */
 	struct {
@@ -66,10 +67,13 @@ struct lane;
 
 struct qp {
 	struct table_entry entry;
+	enum ibv_qp_type type;
 	enum service service;
 	struct engine *engine;
-	struct pd *pd;
-	struct cq *send_cq, *receive_cq;
+	struct pd *pd; /* NULL for an XRC target, which has a domain instead */
+	struct xrc_domain *domain;
+	struct cq *send_cq, *receive_cq; /* NULL where the type has no such queue */
+	struct srq *srq;
 	void *owner;
 	uint32_t users; /* multicast groups */
 	bool signals_all;
@@ -88,12 +92,14 @@ struct qp {
 struct qp_config {
 	enum ibv_qp_type type;
 	struct cq *send_cq, *receive_cq;
+	struct srq *srq;
 	struct ibv_qp_cap cap; /* what was granted is in the QP's attr.cap */
 	bool signals_all;
 	void *owner;
 };
 
 int qp_create(struct pd *pd, const struct qp_config *config, struct qp **created);
+int qp_create_xrc_target(struct xrc_domain *domain, void *owner, struct qp **created);
 
 /* Sends the ACK that it still owes, so flush the network afterwards. */
 int qp_destroy(struct qp *qp);
@@ -104,6 +110,12 @@ void qp_query(const struct qp *qp, struct ibv_qp_attr *attr);
 /* Each posts one request, not its list. */
 int qp_post_send(struct qp *qp, const struct ibv_send_wr *wr);
 int qp_post_receive(struct qp *qp, const struct ibv_recv_wr *wr);
+
+/* Whether the post would succeed after that many others. */
+int qp_check_send(struct qp *qp, const struct ibv_send_wr *wr, uint32_t posted_before);
+
+/* Returns a negative number for a type that the device does not have. */
+int qp_type_service(enum ibv_qp_type type);
 
 static inline uint32_t qp_number(const struct qp *qp)
 {
@@ -134,6 +146,20 @@ static inline int qp_refuse(struct qp *qp, int error, struct fault fault)
 	return engine_refuse(qp->engine, qp_number(qp), error, fault);
 }
 
+static inline bool qp_is_reliable(const struct qp *qp)
+{
+	return qp->service == SERVICE_RC || qp->service == SERVICE_XRC;
+}
+
+/* Where the message under way finds its receive, and so its PD. */
+static inline struct receive_queue *qp_receives(struct qp *qp)
+{
+	return qp->responder.srq ? &qp->responder.srq->rq : &qp->rq;
+}
+
+/* Raises the event, if one is wanted, once all that was begun before SQD has ended. */
+void qp_check_drained(struct qp *qp);
+
 void qp_set_state(struct qp *qp, enum ibv_qp_state state);
 void qp_reset(struct qp *qp);
 
@@ -150,7 +176,7 @@ void qp_drop(struct qp *qp, const struct packet *packet, struct fault fault);
 void qp_complete(struct qp *qp, struct cq *cq, struct cqe *cqe, bool solicited,
 		 const struct fault *fault);
 
-/* Takes the next receive into responder.receive. Returns false if there is none. */
+/* Takes the next receive into responder.receive, unless it holds one. False if there is none. */
 bool qp_take_receive(struct qp *qp);
 
 /* These act on the receive that was taken. `last` is the message's last packet. */

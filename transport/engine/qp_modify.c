@@ -11,7 +11,7 @@ struct masks {
 
 struct transition {
 	bool legal;
-	struct masks of[SERVICE_XRC + 1];
+	struct masks of[SERVICE_UD + 1];
 };
 
 #define PORT_ATTRS (IBV_QP_PKEY_INDEX | IBV_QP_PORT)
@@ -19,31 +19,57 @@ struct transition {
 #define RESPONDER_ATTRS (IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER)
 #define REQUESTER_ATTRS \
 	(IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC)
-#define RC_RUNNING_ATTRS \
-	(IBV_QP_CUR_STATE | IBV_QP_ALT_PATH | IBV_QP_ACCESS_FLAGS | IBV_QP_PATH_MIG_STATE | \
-	 IBV_QP_MIN_RNR_TIMER)
+#define UC_RUNNING_ATTRS \
+	(IBV_QP_CUR_STATE | IBV_QP_ALT_PATH | IBV_QP_ACCESS_FLAGS | IBV_QP_PATH_MIG_STATE)
+#define RC_RUNNING_ATTRS (UC_RUNNING_ATTRS | IBV_QP_MIN_RNR_TIMER)
 #define UD_RUNNING_ATTRS (IBV_QP_CUR_STATE | IBV_QP_QKEY)
+#define RTR_OPTIONS (IBV_QP_ALT_PATH | IBV_QP_ACCESS_FLAGS | IBV_QP_PKEY_INDEX)
+#define UC_DRAINED_ATTRS (RTR_OPTIONS | IBV_QP_AV | IBV_QP_PATH_MIG_STATE)
+#define RC_DRAINED_ATTRS (UC_DRAINED_ATTRS | IBV_QP_PORT | REQUESTER_ATTRS | RESPONDER_ATTRS)
+
+/* XRC has RC's, but each half of it takes no notice of the other half's. */
+static const int ignored_attrs[IBV_QPT_XRC_RECV + 1] = {
+	[IBV_QPT_XRC_SEND] = RESPONDER_ATTRS,
+	[IBV_QPT_XRC_RECV] = REQUESTER_ATTRS & ~IBV_QP_TIMEOUT,
+};
 
 /* Moves to RESET and ERR take no attributes, and are not listed. */
 /* clang-format off */
 static const struct transition transitions[IBV_QPS_ERR + 1][IBV_QPS_ERR + 1] = {
 	[IBV_QPS_RESET][IBV_QPS_INIT] = { true, {
 		[SERVICE_RC] = { PORT_ATTRS | IBV_QP_ACCESS_FLAGS },
+		[SERVICE_UC] = { PORT_ATTRS | IBV_QP_ACCESS_FLAGS },
 		[SERVICE_UD] = { PORT_ATTRS | IBV_QP_QKEY } } },
 	[IBV_QPS_INIT][IBV_QPS_INIT] = { true, {
 		[SERVICE_RC] = { 0, PORT_ATTRS | IBV_QP_ACCESS_FLAGS },
+		[SERVICE_UC] = { 0, PORT_ATTRS | IBV_QP_ACCESS_FLAGS },
 		[SERVICE_UD] = { 0, PORT_ATTRS | IBV_QP_QKEY } } },
 	[IBV_QPS_INIT][IBV_QPS_RTR] = { true, {
-		[SERVICE_RC] = { PATH_ATTRS | RESPONDER_ATTRS,
-				 IBV_QP_ALT_PATH | IBV_QP_ACCESS_FLAGS | IBV_QP_PKEY_INDEX },
+		[SERVICE_RC] = { PATH_ATTRS | RESPONDER_ATTRS, RTR_OPTIONS },
+		[SERVICE_UC] = { PATH_ATTRS, RTR_OPTIONS },
 		[SERVICE_UD] = { 0, IBV_QP_PKEY_INDEX | IBV_QP_QKEY } } },
 	[IBV_QPS_RTR][IBV_QPS_RTS] = { true, {
 		[SERVICE_RC] = { IBV_QP_SQ_PSN | REQUESTER_ATTRS, RC_RUNNING_ATTRS },
+		[SERVICE_UC] = { IBV_QP_SQ_PSN, UC_RUNNING_ATTRS },
 		[SERVICE_UD] = { IBV_QP_SQ_PSN, UD_RUNNING_ATTRS } } },
 	[IBV_QPS_RTS][IBV_QPS_RTS] = { true, {
 		[SERVICE_RC] = { 0, RC_RUNNING_ATTRS },
+		[SERVICE_UC] = { 0, UC_RUNNING_ATTRS },
+		[SERVICE_UD] = { 0, UD_RUNNING_ATTRS } } },
+	[IBV_QPS_RTS][IBV_QPS_SQD] = { true, {
+		[SERVICE_RC] = { 0, IBV_QP_EN_SQD_ASYNC_NOTIFY },
+		[SERVICE_UC] = { 0, IBV_QP_EN_SQD_ASYNC_NOTIFY },
+		[SERVICE_UD] = { 0, IBV_QP_EN_SQD_ASYNC_NOTIFY } } },
+	[IBV_QPS_SQD][IBV_QPS_SQD] = { true, {
+		[SERVICE_RC] = { 0, RC_DRAINED_ATTRS },
+		[SERVICE_UC] = { 0, UC_DRAINED_ATTRS },
+		[SERVICE_UD] = { 0, IBV_QP_PKEY_INDEX | IBV_QP_QKEY } } },
+	[IBV_QPS_SQD][IBV_QPS_RTS] = { true, {
+		[SERVICE_RC] = { 0, RC_RUNNING_ATTRS },
+		[SERVICE_UC] = { 0, UC_RUNNING_ATTRS },
 		[SERVICE_UD] = { 0, UD_RUNNING_ATTRS } } },
 	[IBV_QPS_SQE][IBV_QPS_RTS] = { true, {
+		[SERVICE_UC] = { 0, IBV_QP_CUR_STATE | IBV_QP_ACCESS_FLAGS },
 		[SERVICE_UD] = { 0, UD_RUNNING_ATTRS } } },
 };
 /* clang-format on */
@@ -95,14 +121,15 @@ static int check_transition(struct qp *qp, enum ibv_qp_state next, int mask)
 	enum ibv_qp_state state = qp_state(qp);
 	struct masks masks = { 0 };
 
-	if (next == IBV_QPS_SQD)
-		return qp_refuse(qp, EOPNOTSUPP, FAULT(UNSUPPORTED, next, 0));
+	if (next == IBV_QPS_SQD && qp->attr.sq_draining)
+		return qp_refuse(qp, EINVAL, FAULT(WRONG_STATE, state, next));
 	if ((unsigned int)next > IBV_QPS_ERR)
 		return qp_refuse(qp, EINVAL, FAULT(BAD_TRANSITION, state, next));
 	if (transitions[state][next].legal)
-		masks = transitions[state][next].of[qp->service];
+		masks = transitions[state][next].of[qp_is_reliable(qp) ? SERVICE_RC : qp->service];
 	else if (next != IBV_QPS_RESET && (next != IBV_QPS_ERR || state == IBV_QPS_RESET))
 		return qp_refuse(qp, EINVAL, FAULT(BAD_TRANSITION, state, next));
+	masks.required &= ~ignored_attrs[qp->type];
 	if (masks.required & ~mask)
 		return qp_refuse(qp, EINVAL,
 				 FAULT(MISSING_ATTRIBUTE, masks.required & ~mask, next));
@@ -128,23 +155,18 @@ static int check_values(struct qp *qp, const struct ibv_qp_attr *attr, int mask)
 	return 0;
 }
 
-static int become_ready_to_receive(struct qp *qp, const struct ibv_qp_attr *attr)
+/* The only step that can fail once the checks are passed, so it comes first. */
+static int find_path(struct qp *qp, const struct ibv_qp_attr *attr, int mask)
 {
-	int error;
+	struct route route = qp->route;
+	int error = 0;
 
-	if (qp->service == SERVICE_UD)
-		return scheduler_join(qp);
-	error = route_from_attr(qp->engine, qp_number(qp), &attr->ah_attr, &qp->route);
+	if (mask & IBV_QP_AV)
+		error = route_from_attr(qp->engine, qp_number(qp), &attr->ah_attr, &route);
 	if (error)
 		return error;
-	qp->route.dest_qp = attr->dest_qp_num;
-	error = scheduler_join(qp);
-	if (error)
-		return error;
-	qp->attr.ah_attr = attr->ah_attr;
-	qp->mtu = mtu_bytes(attr->path_mtu);
-	qp->responder.expected_psn = attr->rq_psn & PSN_MASK;
-	return 0;
+	route.dest_qp = mask & IBV_QP_DEST_QPN ? attr->dest_qp_num : qp->attr.dest_qp_num;
+	return scheduler_join(qp, &route);
 }
 
 static void store_values(struct qp *qp, const struct ibv_qp_attr *attr, int mask)
@@ -153,31 +175,59 @@ static void store_values(struct qp *qp, const struct ibv_qp_attr *attr, int mask
 		if (mask & field->mask)
 			memcpy((char *)&qp->attr + field->offset,
 			       (const char *)attr + field->offset, field->size);
+	if (mask & IBV_QP_AV)
+		qp->attr.ah_attr = attr->ah_attr;
+	if (mask & IBV_QP_PATH_MTU)
+		qp->mtu = mtu_bytes(attr->path_mtu);
+	if (mask & IBV_QP_RQ_PSN)
+		qp->responder.expected_psn = attr->rq_psn & PSN_MASK;
 	qp->attr.retry_cnt = (uint8_t)min_u64(qp->attr.retry_cnt, 7);
 	qp->attr.rnr_retry = (uint8_t)min_u64(qp->attr.rnr_retry, 7);
+}
+
+static void enter(struct qp *qp, enum ibv_qp_state next)
+{
+	enum ibv_qp_state state = qp_state(qp);
+
+	if (next == IBV_QPS_RESET) {
+		qp_reset(qp);
+		return;
+	}
+	if (next == IBV_QPS_ERR) {
+		qp_fail(qp);
+		return;
+	}
+	if (state == IBV_QPS_SQE)
+		requester_start(qp, qp->requester.fresh_psn & PSN_MASK);
+	if (state == IBV_QPS_SQD && next == IBV_QPS_SQD)
+		requester_adopt_attributes(qp);
+	qp_set_state(qp, next);
+	qp_check_drained(qp);
+	if (state == IBV_QPS_SQD)
+		schedule_requests(qp);
 }
 
 int qp_modify(struct qp *qp, const struct ibv_qp_attr *attr, int mask)
 {
 	enum ibv_qp_state next = mask & IBV_QP_STATE ? attr->qp_state : qp_state(qp);
-	int error = check_transition(qp, next, mask);
+	int error;
 
+	mask &= ~ignored_attrs[qp->type];
+	error = check_transition(qp, next, mask);
 	if (!error)
 		error = check_values(qp, attr, mask);
-	if (!error && next == IBV_QPS_RTR)
-		error = become_ready_to_receive(qp, attr);
+	if (!error && (next == IBV_QPS_RTR || mask & IBV_QP_AV))
+		error = find_path(qp, attr, mask);
 	if (error)
 		return error;
 
 	store_values(qp, attr, mask);
 	if (mask & IBV_QP_SQ_PSN)
 		requester_start(qp, attr->sq_psn & PSN_MASK);
-	if (next == IBV_QPS_RESET)
-		qp_reset(qp);
-	else if (next == IBV_QPS_ERR)
-		qp_fail(qp);
-	else
-		qp_set_state(qp, next);
+	if (next == IBV_QPS_SQD)
+		qp->attr.en_sqd_async_notify =
+			mask & IBV_QP_EN_SQD_ASYNC_NOTIFY && attr->en_sqd_async_notify;
+	enter(qp, next);
 	return 0;
 }
 

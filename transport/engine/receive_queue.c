@@ -39,6 +39,22 @@ void receive_queue_clear(struct receive_queue *queue)
 	queue->room = queue->max_wr;
 }
 
+int receive_queue_resize(struct receive_queue *queue, uint32_t max_wr)
+{
+	struct receive_queue resized;
+
+	if (receive_queue_init(&resized, queue->pd, max_wr, queue->max_sge))
+		return -ENOMEM;
+	resized.taken = queue->taken;
+	resized.posted = queue->posted;
+	resized.room -= queue->max_wr - queue->room;
+	for (uint32_t number = queue->taken; number != queue->posted; number++)
+		memcpy(slot(&resized, number), slot(queue, number), queue->stride);
+	receive_queue_release(queue);
+	*queue = resized;
+	return 0;
+}
+
 int receive_queue_post(struct receive_queue *queue, uint32_t qpn, const struct ibv_recv_wr *wr)
 {
 	struct engine *engine = queue->pd->engine;

@@ -25,6 +25,9 @@ int receive_queue_init(struct receive_queue *queue, struct pd *pd, uint32_t max_
 void receive_queue_release(struct receive_queue *queue);
 void receive_queue_clear(struct receive_queue *queue);
 
+/* To no less than is in use. Returns 0 or -ENOMEM. */
+int receive_queue_resize(struct receive_queue *queue, uint32_t max_wr);
+
 /* Posts one request, not its list. `qpn` is for reports. */
 int receive_queue_post(struct receive_queue *queue, uint32_t qpn, const struct ibv_recv_wr *wr);
 

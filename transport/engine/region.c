@@ -5,9 +5,11 @@
 
 /* The optional range holds hints, such as relaxed ordering, that a device may ignore. */
 #define OPTIONAL_ACCESS 0x3ff00000U
-#define KNOWN_ACCESS (IBV_ACCESS_LOCAL_WRITE | REMOTE_RIGHTS | IBV_ACCESS_HUGETLB | OPTIONAL_ACCESS)
+#define KNOWN_ACCESS \
+	(IBV_ACCESS_LOCAL_WRITE | REMOTE_RIGHTS | IBV_ACCESS_MW_BIND | IBV_ACCESS_ZERO_BASED | \
+	 IBV_ACCESS_ON_DEMAND | IBV_ACCESS_HUGETLB | ACCESS_FLUSH_GLOBAL | OPTIONAL_ACCESS)
 
-int pd_create(struct engine *engine, struct pd **created)
+int pd_create(struct engine *engine, struct pd *base, struct pd **created)
 {
 	if (engine->pd_count == MAX_PD)
 		return engine_refuse(engine, 0, ENOMEM, FAULT(LIMIT_REACHED, MAX_PD, MAX_PD));
@@ -15,6 +17,9 @@ int pd_create(struct engine *engine, struct pd **created)
 	if (!*created)
 		return -ENOMEM;
 	(*created)->engine = engine;
+	(*created)->base = base ? base->base : *created;
+	if (base)
+		base->base->users++;
 	engine->pd_count++;
 	return 0;
 }
@@ -23,6 +28,8 @@ int pd_destroy(struct pd *pd)
 {
 	if (pd->users)
 		return engine_refuse(pd->engine, 0, EBUSY, FAULT(IN_USE, pd->users, 0));
+	if (pd->base != pd)
+		pd->base->users--;
 	pd->engine->pd_count--;
 	free(pd);
 	return 0;
@@ -39,29 +46,26 @@ static int check_attr(struct engine *engine, const struct region_attr *attr)
 	    !(attr->access & IBV_ACCESS_LOCAL_WRITE))
 		return engine_refuse(engine, 0, EINVAL,
 				     FAULT(WRITE_WITHOUT_LOCAL_WRITE, attr->access, 0));
+	/* Implicit on-demand paging covers the whole address space. */
+	if (attr->access & IBV_ACCESS_ON_DEMAND && !attr->address && !attr->iova &&
+	    attr->length == SIZE_MAX)
+		return 0;
 	if (attr->length > longest)
 		return engine_refuse_value(engine, 0, "length", attr->length, longest);
 	return 0;
 }
 
-int region_create(struct pd *pd, const struct region_attr *attr, struct region **created)
+int region_add(struct pd *pd, enum region_kind kind, struct region **created)
 {
 	struct engine *engine = pd->engine;
 	struct region *region;
-	int error = check_attr(engine, attr);
 
-	if (error)
-		return error;
 	if (engine->keys.count == MAX_MR)
 		return engine_refuse(engine, 0, ENOMEM, FAULT(LIMIT_REACHED, MAX_MR, MAX_MR));
 	region = malloc(sizeof(*region));
 	if (!region)
 		return -ENOMEM;
-	*region = (struct region){ .pd = pd,
-				   .access = attr->access,
-				   .iova = attr->iova,
-				   .length = attr->length,
-				   .address = attr->address };
+	*region = (struct region){ .kind = kind, .pd = pd };
 	if (table_add(&engine->keys, &region->entry)) {
 		free(region);
 		return -ENOMEM;
@@ -74,12 +78,73 @@ int region_create(struct pd *pd, const struct region_attr *attr, struct region *
 	return 0;
 }
 
+static void set_attr(struct region *region, const struct region_attr *attr)
+{
+	region->access = attr->access;
+	region->iova = attr->access & IBV_ACCESS_ZERO_BASED ? 0 : attr->iova;
+	region->length = attr->length;
+	region->address = attr->address;
+}
+
+int region_create(struct pd *pd, const struct region_attr *attr, struct region **created)
+{
+	int error = check_attr(pd->engine, attr);
+
+	if (!error)
+		error = region_add(pd, REGION_MEMORY, created);
+	if (!error)
+		set_attr(*created, attr);
+	return error;
+}
+
+static int check_unused(const struct region *region)
+{
+	if (!region->windows)
+		return 0;
+	return engine_refuse(region->pd->engine, 0, EBUSY, FAULT(IN_USE, region->windows, 0));
+}
+
+int region_change(struct region *region, struct pd *pd, const struct region_attr *attr)
+{
+	int error = check_attr(pd->engine, attr);
+
+	if (!error)
+		error = check_unused(region);
+	if (error)
+		return error;
+	region->pd->users--;
+	region->pd = pd;
+	pd->users++;
+	set_attr(region, attr);
+	return 0;
+}
+
+void region_unbind(struct region *window)
+{
+	if (window->parent)
+		window->parent->windows--;
+	window->parent = NULL;
+	window->qpn = 0;
+}
+
 int region_destroy(struct region *region)
 {
+	int error = check_unused(region);
+
+	if (error)
+		return error;
+	region_unbind(region);
 	table_remove(&region->pd->engine->keys, &region->entry);
 	region->pd->users--;
 	free(region);
 	return 0;
+}
+
+struct region *region_find(const struct engine *engine, uint32_t key)
+{
+	struct table_entry *entry = table_find(&engine->keys, key >> KEY_ID_SHIFT);
+
+	return entry ? container_of(entry, struct region, entry) : NULL;
 }
 
 static bool deny(const struct access *access, enum cause cause, struct fault *fault)
@@ -95,14 +160,19 @@ static bool deny(const struct access *access, enum cause cause, struct fault *fa
 static bool resolve(const struct pd *pd, const struct access *access, uint64_t *address,
 		    struct fault *fault)
 {
-	struct table_entry *entry = table_find(&pd->engine->keys, access->key >> KEY_ID_SHIFT);
-	const struct region *region = entry ? container_of(entry, struct region, entry) : NULL;
+	const struct region *region = region_find(pd->engine, access->key);
+	bool is_remote = access->right & (REMOTE_RIGHTS | ACCESS_FLUSH_GLOBAL);
 	uint64_t offset;
 
-	if (!region || access->key != (access->right & REMOTE_RIGHTS ? region->rkey : region->lkey))
+	if (!region || access->key != (is_remote ? region->rkey : region->lkey) ||
+	    (!is_remote && region->kind != REGION_MEMORY))
 		return deny(access, CAUSE_BAD_KEY, fault);
-	if (region->pd != pd)
+	if (!pd_is_same(region->pd, pd))
 		return deny(access, CAUSE_WRONG_PD, fault);
+	if (region->kind != REGION_MEMORY && !region->parent)
+		return deny(access, CAUSE_WINDOW_UNBOUND, fault);
+	if (region->qpn && region->qpn != access->qpn)
+		return deny(access, CAUSE_WINDOW_OF_OTHER_QP, fault);
 	if (access->right & ~region->access)
 		return deny(access, CAUSE_NO_RIGHT, fault);
 	offset = access->address - region->iova;

@@ -12,16 +12,28 @@
 
 struct pd {
 	struct engine *engine;
+	struct pd *base; /* itself; but for a parent domain, the PD that it stands for */
 	uint32_t users;
+};
+
+enum region_kind {
+	REGION_MEMORY,
+	REGION_WINDOW_1,
+	REGION_WINDOW_2,
 };
 
 struct region {
 	struct table_entry entry;
+	enum region_kind kind;
 	uint32_t lkey, rkey;
 	unsigned int access;
 	struct pd *pd;
 	uint64_t iova, length;
 	uint64_t address; /* in the program, of the byte at `iova` */
+	uint32_t windows; /* bound to this MR */
+	/* Of a window, while it is bound. Only type 2 is tied to a QP. */
+	struct region *parent;
+	uint32_t qpn;
 };
 
 struct region_attr {
@@ -29,11 +41,12 @@ struct region_attr {
 	unsigned int access;
 };
 
-/* A wish to touch memory. `right` is one ibv_access_flags bit, or 0 to read locally. */
+/* A wish to touch memory. `right` has ibv_access_flags, and is 0 to read locally. */
 struct access {
 	uint32_t key;
 	unsigned int right;
 	uint64_t address, length;
+	uint32_t qpn; /* through which a remote access comes */
 };
 
 struct sge_list {
@@ -42,11 +55,25 @@ struct sge_list {
 	uint32_t count;
 };
 
-int pd_create(struct engine *engine, struct pd **created);
+/* With a `base`, it makes a parent domain. */
+int pd_create(struct engine *engine, struct pd *base, struct pd **created);
 int pd_destroy(struct pd *pd);
 
 int region_create(struct pd *pd, const struct region_attr *attr, struct region **created);
 int region_destroy(struct region *region);
+
+/* The keys stay. Nothing changes if it fails. */
+int region_change(struct region *region, struct pd *pd, const struct region_attr *attr);
+
+/* For windows. region_find goes by a key's id alone. */
+int region_add(struct pd *pd, enum region_kind kind, struct region **created);
+struct region *region_find(const struct engine *engine, uint32_t key);
+void region_unbind(struct region *window);
+
+static inline bool pd_is_same(const struct pd *one, const struct pd *other)
+{
+	return one->base == other->base;
+}
 
 /* These return false after filling in `fault`. */
 bool access_check(const struct pd *pd, const struct access *access, struct fault *fault);

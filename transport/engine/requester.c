@@ -14,22 +14,24 @@ static uint32_t widest_window(const struct qp *qp)
 	return bytes ? (uint32_t)div_round_up(bytes, packet_cost(qp->mtu)) : PSN_HALF;
 }
 
+void requester_adopt_attributes(struct qp *qp)
+{
+	struct requester *requester = &qp->requester;
+
+	requester->retries_left = qp->attr.retry_cnt;
+	requester->rnr_retries_left = qp->attr.rnr_retry;
+	requester->window = widest_window(qp);
+	/* Only the request can hold a READ's responses back from a lane that loses. */
+	requester->read_piece = qp->lane->traits.window ? (requester->window + 1) / 2 : PSN_HALF;
+}
+
 void requester_start(struct qp *qp, uint32_t psn)
 {
-	uint32_t window = widest_window(qp);
-
 	qp->sq.next_psn = psn;
 	qp->requester = (struct requester){
-		.unacked_psn = psn,
-		.send_psn = psn,
-		.fresh_psn = psn,
-		.asked_psn = psn,
-		.retries_left = qp->attr.retry_cnt,
-		.rnr_retries_left = qp->attr.rnr_retry,
-		.window = window,
-		/* Only the request can hold a READ's responses back from a lane that loses. */
-		.read_piece = qp->lane->traits.window ? (window + 1) / 2 : PSN_HALF,
+		.unacked_psn = psn, .send_psn = psn, .fresh_psn = psn, .asked_psn = psn
 	};
+	requester_adopt_attributes(qp);
 }
 
 static uint64_t in_flight(const struct requester *requester)
@@ -98,6 +100,12 @@ static void advance(struct qp *qp, const struct work_request *request, uint64_t 
 	requester->fresh_psn = max_u64(requester->fresh_psn, end);
 	if (end == request_end_psn(request))
 		qp->sq.sending++;
+	if (!qp_is_reliable(qp)) {
+		requester->unacked_psn = end;
+		if (end == request_end_psn(request))
+			send_queue_succeed(qp);
+		return;
+	}
 	scheduler_charge(qp, in_flight(requester));
 	if (!asked)
 		return;
@@ -128,8 +136,9 @@ static enum turn send_data(struct qp *qp, struct work_request *request, unsigned
 		.opcode = opcode_find(qp->service, kind->operation, shape),
 		.solicited = last && request->flags & IBV_SEND_SOLICITED &&
 			     (kind->operation == OPERATION_SEND || kind->last_header),
-		.ack_request = last || must_ask(qp, budget),
+		.ack_request = qp_is_reliable(qp) && (last || must_ask(qp, budget)),
 		.psn = psn & PSN_MASK,
+		.srq = request->srq,
 		.immediate = request->immediate,
 		.address = request->remote.address,
 		.rkey = request->remote.rkey,
@@ -163,7 +172,7 @@ static void set_operands(const struct qp *qp, const struct work_request *request
 				   : request->remote.compare;
 }
 
-static enum turn send_fetch(struct qp *qp, const struct work_request *request)
+static enum turn send_fetch(struct qp *qp, struct work_request *request)
 {
 	struct requester *requester = &qp->requester;
 	uint64_t psn = requester->send_psn;
@@ -173,23 +182,48 @@ static enum turn send_fetch(struct qp *qp, const struct work_request *request)
 		.opcode = opcode_find(qp->service, request->kind->operation, IS_ONLY),
 		.ack_request = true,
 		.psn = psn & PSN_MASK,
+		.srq = request->srq,
+		.flush = request->immediate,
 		.address = request->remote.address + offset,
 		.rkey = request->remote.rkey,
-		.dma_length = (uint32_t)min_u64((end - psn) * qp->mtu, request->length - offset),
+		.dma_length = (uint32_t)(end == request_end_psn(request) ? request->length - offset
+									 : (end - psn) * qp->mtu),
 	};
+	uint8_t *payload;
 
 	if (requester->fetch_count >= max_u64(qp->attr.max_rd_atomic, 1) ||
 	    end - requester->unacked_psn > PSN_HALF)
 		return TURN_DONE;
 	if (packet_has(&packet, HAS_ATOMIC_ETH))
 		set_operands(qp, request, &packet);
-	if (!qp_prepare(qp, &qp->route, &packet))
+	if (packet_has(&packet, HAS_PAYLOAD))
+		packet.payload_length = request->length;
+	payload = qp_prepare(qp, &qp->route, &packet);
+	if (!payload)
 		return TURN_PAUSED;
+	if (packet.payload_length && !request_gather(qp, request, 0, payload, request->length))
+		return TURN_MORE;
 	qp_send(qp, &packet, request->wr_id);
 	requester
 		->fetch_ends[(requester->oldest_fetch + requester->fetch_count++) % MAX_RD_ATOMIC] =
 		end;
 	advance(qp, request, end, true);
+	return TURN_MORE;
+}
+
+/* A bind or an invalidation. */
+static enum turn do_locally(struct qp *qp, const struct work_request *request)
+{
+	struct fault fault;
+	bool is_done =
+		request->kind->completion == IBV_WC_BIND_MW
+			? window_bind(qp->pd, qp_number(qp), &request->binding, &fault)
+			: window_invalidate(qp->pd, qp_number(qp), request->immediate, &fault);
+
+	if (is_done)
+		send_queue_succeed(qp);
+	else
+		send_queue_fail(qp, IBV_WC_MW_BIND_ERR, fault);
 	return TURN_MORE;
 }
 
@@ -205,17 +239,23 @@ static enum turn send_next(struct qp *qp, unsigned int budget)
 
 	if (qp->sq.sending == qp->sq.posted || qp->requester.waits_for_rnr)
 		return TURN_DONE;
-	if (request->doom) {
-		/* The requests before it may yet succeed. */
-		if (qp->sq.sending == qp->sq.completed)
-			send_queue_fail(qp, request->doom, request->fault);
+	if (qp_state(qp) == IBV_QPS_SQD && request->first_psn >= qp->requester.fresh_psn)
+		return TURN_DONE;
+	if (request->doom || !request->packets) {
+		/* These wait for the requests before them, whose fate is still open. */
+		if (qp->sq.sending != qp->sq.completed)
+			return TURN_DONE;
+		if (!request->doom)
+			return do_locally(qp, request);
+		send_queue_fail(qp, request->doom, request->fault);
 		return TURN_DONE;
 	}
 	if (is_fenced(qp, request) || in_flight(&qp->requester) >= qp->requester.window)
 		return TURN_DONE;
 	if (!scheduler_room(qp))
 		return TURN_LANE_FULL;
-	return request->kind->fetches ? send_fetch(qp, request) : send_data(qp, request, budget);
+	return request->kind->is_answered ? send_fetch(qp, request)
+					  : send_data(qp, request, budget);
 }
 
 enum turn requester_transmit(struct qp *qp, unsigned int *budget)

@@ -5,6 +5,9 @@
 
 void requester_start(struct qp *qp, uint32_t psn);
 
+/* Takes up the QP's retry counts and lane. Nothing may be in flight. */
+void requester_adopt_attributes(struct qp *qp);
+
 /* Takes one from `budget` for each packet. */
 enum turn requester_transmit(struct qp *qp, unsigned int *budget);
 

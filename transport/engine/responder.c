@@ -10,24 +10,41 @@ enum outcome {
 	ACCESS_DENIED,
 	RECEIVE_OVERFLOWED,
 	RECEIVE_FAULTY,
+	NOT_INVALIDATED,
 };
 
 /* The program learns of it by its receive's status if that is to blame, and else by the event. */
 static const struct {
-	enum nak_code nak;
+	uint8_t syndrome;
 	enum ibv_wc_status receive_status;
 	enum ibv_event_type event;
 } rejections[] = {
-	[INVALID_REQUEST] = { NAK_INVALID_REQUEST, IBV_WC_SUCCESS, IBV_EVENT_QP_REQ_ERR },
-	[ACCESS_DENIED] = { NAK_REMOTE_ACCESS, IBV_WC_LOC_ACCESS_ERR, IBV_EVENT_QP_ACCESS_ERR },
-	[RECEIVE_OVERFLOWED] = { NAK_INVALID_REQUEST, IBV_WC_LOC_LEN_ERR },
-	[RECEIVE_FAULTY] = { NAK_REMOTE_OPERATION, IBV_WC_LOC_PROT_ERR },
+	[INVALID_REQUEST] = { AETH_NAK | NAK_INVALID_REQUEST, IBV_WC_SUCCESS,
+			      IBV_EVENT_QP_REQ_ERR },
+	[ACCESS_DENIED] = { AETH_NAK | NAK_REMOTE_ACCESS, IBV_WC_LOC_ACCESS_ERR,
+			    IBV_EVENT_QP_ACCESS_ERR },
+	[RECEIVE_OVERFLOWED] = { AETH_NAK | NAK_INVALID_REQUEST, IBV_WC_LOC_LEN_ERR },
+	[RECEIVE_FAULTY] = { AETH_NAK | NAK_REMOTE_OPERATION, IBV_WC_LOC_PROT_ERR },
+	/* The message itself was good, so its sender is not told. */
+	[NOT_INVALIDATED] = { AETH_ACK | AETH_NO_CREDIT_COUNT, IBV_WC_REM_INV_REQ_ERR },
 };
 
 static enum outcome invalid(struct fault *fault, struct fault reason)
 {
 	*fault = reason;
 	return INVALID_REQUEST;
+}
+
+/* An XRC request has the rights of its SRQ. */
+static const struct pd *target_pd(const struct qp *qp)
+{
+	return qp->domain ? qp->responder.srq->rq.pd : qp->pd;
+}
+
+static struct access remote_access(const struct qp *qp, const struct packet *packet,
+				   unsigned int right, uint64_t length)
+{
+	return (struct access){ packet->rkey, right, packet->address, length, qp_number(qp) };
 }
 
 static enum outcome execute_send(struct qp *qp, const struct packet *packet, struct fault *fault)
@@ -43,6 +60,9 @@ static enum outcome execute_send(struct qp *qp, const struct packet *packet, str
 	}
 	if (!qp_scatter(qp, responder->offset, packet->payload, packet->payload_length, fault))
 		return RECEIVE_FAULTY;
+	if (packet_has(packet, HAS_IETH) &&
+	    !window_invalidate(target_pd(qp), qp_number(qp), packet->immediate, fault))
+		return NOT_INVALIDATED;
 	return EXECUTED;
 }
 
@@ -53,8 +73,8 @@ static enum outcome execute_write(struct qp *qp, const struct packet *packet, st
 	struct access part;
 
 	if (packet_has(packet, IS_FIRST))
-		responder->target = (struct access){ packet->rkey, IBV_ACCESS_REMOTE_WRITE,
-						     packet->address, packet->dma_length };
+		responder->target =
+			remote_access(qp, packet, IBV_ACCESS_REMOTE_WRITE, packet->dma_length);
 	if (packet_has(packet, IS_LAST) ? end != responder->target.length
 					: end >= responder->target.length)
 		return invalid(fault, FAULT(BAD_DMA_LENGTH, end, responder->target.length));
@@ -62,22 +82,21 @@ static enum outcome execute_write(struct qp *qp, const struct packet *packet, st
 		return NOT_READY;
 	/* Nothing of a message that does not fit is placed. */
 	if (!responder->offset && end < responder->target.length &&
-	    !access_check(qp->pd, &responder->target, fault))
+	    !access_check(target_pd(qp), &responder->target, fault))
 		return ACCESS_DENIED;
 	part = responder->target;
 	part.address += responder->offset;
 	part.length = packet->payload_length;
-	return access_write(qp->pd, &part, packet->payload, fault) ? EXECUTED : ACCESS_DENIED;
+	return access_write(target_pd(qp), &part, packet->payload, fault) ? EXECUTED
+									  : ACCESS_DENIED;
 }
 
 static enum outcome execute_read(struct qp *qp, const struct packet *packet, struct fault *fault)
 {
-	struct access access = { packet->rkey, IBV_ACCESS_REMOTE_READ, packet->address,
-				 packet->dma_length };
+	struct access access =
+		remote_access(qp, packet, IBV_ACCESS_REMOTE_READ, packet->dma_length);
 
-	if (!answer_has_room(qp, fault))
-		return INVALID_REQUEST;
-	if (!access_check(qp->pd, &access, fault))
+	if (!access_check(target_pd(qp), &access, fault))
 		return ACCESS_DENIED;
 	answer_read(qp, packet);
 	return EXECUTED;
@@ -85,19 +104,52 @@ static enum outcome execute_read(struct qp *qp, const struct packet *packet, str
 
 static enum outcome execute_atomic(struct qp *qp, const struct packet *packet, struct fault *fault)
 {
-	struct access access = { packet->rkey, IBV_ACCESS_REMOTE_ATOMIC, packet->address,
-				 sizeof(uint64_t) };
+	struct access access =
+		remote_access(qp, packet, IBV_ACCESS_REMOTE_ATOMIC, sizeof(uint64_t));
 	struct atomic_request request = { packet_operation(packet), packet->swap_add,
 					  packet->compare };
 	uint64_t original;
 
 	if (packet->address % sizeof(uint64_t))
 		return invalid(fault, FAULT(MISALIGNED_ATOMIC, packet->address, 0));
-	if (!answer_has_room(qp, fault))
-		return INVALID_REQUEST;
-	if (!access_atomic(qp->pd, &access, &request, &original, fault))
+	if (!access_atomic(target_pd(qp), &access, &request, &original, fault))
 		return ACCESS_DENIED;
 	answer_atomic(qp, packet, original);
+	return EXECUTED;
+}
+
+static enum outcome execute_atomic_write(struct qp *qp, const struct packet *packet,
+					 struct fault *fault)
+{
+	struct access access = remote_access(qp, packet, IBV_ACCESS_REMOTE_WRITE, sizeof(uint64_t));
+
+	if (packet->payload_length != access.length || packet->dma_length != access.length)
+		return invalid(fault, FAULT(ATOMIC_LENGTH, packet->payload_length, access.length));
+	if (packet->address % sizeof(uint64_t))
+		return invalid(fault, FAULT(MISALIGNED_ATOMIC, packet->address, 0));
+	if (!access_write(target_pd(qp), &access, packet->payload, fault))
+		return ACCESS_DENIED;
+	answer_done(qp, packet);
+	return EXECUTED;
+}
+
+/* Earlier WRITEs are visible already, so there is only the right to check. None is persistent. */
+static enum outcome execute_flush(struct qp *qp, const struct packet *packet, struct fault *fault)
+{
+	const struct region *region = region_find(qp->engine, packet->rkey);
+	struct access access = remote_access(qp, packet, ACCESS_FLUSH_GLOBAL, packet->dma_length);
+
+	if (packet->flush & FLUSH_WHOLE_REGION) {
+		access.address = region ? region->iova : 0;
+		access.length = 1;
+	}
+	if ((packet->flush & FLUSH_PLACEMENT) != FLUSH_GLOBAL) {
+		*fault = FAULT(UNSUPPORTED, packet->flush & FLUSH_PLACEMENT, FLUSH_GLOBAL);
+		return ACCESS_DENIED;
+	}
+	if (!access_check(target_pd(qp), &access, fault))
+		return ACCESS_DENIED;
+	answer_done(qp, packet);
 	return EXECUTED;
 }
 
@@ -111,6 +163,8 @@ static const struct {
 	[OPERATION_READ] = { execute_read, IBV_ACCESS_REMOTE_READ, true },
 	[OPERATION_COMPARE_SWAP] = { execute_atomic, IBV_ACCESS_REMOTE_ATOMIC, true },
 	[OPERATION_FETCH_ADD] = { execute_atomic, IBV_ACCESS_REMOTE_ATOMIC, true },
+	[OPERATION_ATOMIC_WRITE] = { execute_atomic_write, IBV_ACCESS_REMOTE_WRITE, true },
+	[OPERATION_FLUSH] = { execute_flush, 0, true },
 };
 
 static bool payload_suits_mtu(const struct qp *qp, const struct packet *packet)
@@ -123,13 +177,24 @@ static bool payload_suits_mtu(const struct qp *qp, const struct packet *packet)
 	       (packet->payload_length || packet_has(packet, IS_FIRST));
 }
 
+/* A message stays with the SRQ that it began with. */
+static bool choose_srq(struct qp *qp, const struct packet *packet)
+{
+	struct srq *srq = srq_find(qp->domain, packet->srq);
+
+	if (!srq || (qp->responder.holds_receive && srq != qp->responder.srq))
+		return false;
+	qp->responder.srq = srq;
+	return true;
+}
+
 static enum outcome execute(struct qp *qp, const struct packet *packet, struct fault *fault)
 {
 	enum operation operation = packet_operation(packet);
 	enum operation under_way = qp->responder.operation;
 	unsigned int right = operations[operation].qp_access;
 
-	if (!operations[operation].execute || packet_has(packet, HAS_IETH))
+	if (!operations[operation].execute)
 		return invalid(fault, FAULT(UNKNOWN_OPCODE, packet->opcode, 0));
 	if (under_way != (packet_has(packet, IS_FIRST) ? OPERATION_UNKNOWN : operation))
 		return invalid(fault, FAULT(BAD_SEQUENCE, packet->opcode, under_way));
@@ -140,6 +205,10 @@ static enum outcome execute(struct qp *qp, const struct packet *packet, struct f
 			       FAULT(MESSAGE_TOO_LONG, packet->dma_length, MAX_MESSAGE_LENGTH));
 	if (right & ~qp->attr.qp_access_flags)
 		return invalid(fault, FAULT(QP_ACCESS, qp->attr.qp_access_flags, right));
+	if (qp->domain && !choose_srq(qp, packet))
+		return invalid(fault, FAULT(NO_SUCH_SRQ, packet->srq, 0));
+	if (operations[operation].is_answered && !answer_has_room(qp, fault))
+		return INVALID_REQUEST;
 	return operations[operation].execute(qp, packet, fault);
 }
 
@@ -147,7 +216,7 @@ static void end_message(struct qp *qp, const struct packet *packet)
 {
 	struct responder *responder = &qp->responder;
 
-	if (responder->holds_receive)
+	if (packet_operation(packet) == OPERATION_SEND || packet_has(packet, HAS_IMMEDIATE))
 		qp_complete_receive(qp, packet,
 				    (struct ibv_wc){ .byte_len = responder->offset,
 						     .src_qp = qp->route.dest_qp });
@@ -170,7 +239,7 @@ static void accept_request(struct qp *qp, const struct packet *packet)
 	responder->offset += packet->payload_length;
 	if (packet_has(packet, IS_LAST))
 		end_message(qp, packet);
-	if (packet->ack_request && !operations[operation].is_answered)
+	if (packet->ack_request && qp_is_reliable(qp) && !operations[operation].is_answered)
 		answer_ack(qp, packet->psn);
 }
 
@@ -179,7 +248,8 @@ static void reject_request(struct qp *qp, const struct packet *packet, enum outc
 {
 	OBSERVE(qp_observer(qp), EVENT_REJECTED, .qpn = qp_number(qp), .packet = packet,
 		.fault = fault);
-	answer_nak(qp, AETH_NAK | rejections[outcome].nak, packet->psn);
+	if (qp_is_reliable(qp))
+		answer_nak(qp, rejections[outcome].syndrome, packet->psn);
 	if (qp->responder.holds_receive && rejections[outcome].receive_status)
 		qp_fail_receive(qp, rejections[outcome].receive_status, fault);
 	else
@@ -206,6 +276,38 @@ static void ask_for_retry(struct qp *qp, uint8_t syndrome)
 	answer_nak(qp, syndrome, qp->responder.expected_psn);
 }
 
+static struct fault no_receive(struct qp *qp)
+{
+	return FAULT(NO_RECEIVE, qp_receives(qp)->taken, qp_receives(qp)->posted);
+}
+
+static void abandon_message(struct responder *responder)
+{
+	responder->operation = OPERATION_UNKNOWN;
+	responder->offset = 0;
+}
+
+/* UC asks for nothing again: it drops a damaged message, and takes up the next one that begins. */
+static void take_unreliably(struct qp *qp, const struct packet *packet)
+{
+	struct responder *responder = &qp->responder;
+	struct fault fault = FAULT(PSN_AHEAD, packet->psn, responder->expected_psn);
+	enum outcome outcome = INVALID_REQUEST;
+
+	if (packet_has(packet, IS_FIRST))
+		abandon_message(responder);
+	if (packet_has(packet, IS_FIRST) || packet->psn == responder->expected_psn)
+		outcome = execute(qp, packet, &fault);
+	if (outcome == EXECUTED) {
+		accept_request(qp, packet);
+	} else if (outcome == RECEIVE_OVERFLOWED || outcome == RECEIVE_FAULTY) {
+		reject_request(qp, packet, outcome, fault);
+	} else {
+		qp_drop(qp, packet, outcome == NOT_READY ? no_receive(qp) : fault);
+		abandon_message(responder);
+	}
+}
+
 static void take_expected(struct qp *qp, const struct packet *packet)
 {
 	struct fault fault;
@@ -214,7 +316,7 @@ static void take_expected(struct qp *qp, const struct packet *packet)
 	if (outcome == EXECUTED) {
 		accept_request(qp, packet);
 	} else if (outcome == NOT_READY) {
-		qp_drop(qp, packet, FAULT(NO_RECEIVE, qp->rq.taken, qp->rq.posted));
+		qp_drop(qp, packet, no_receive(qp));
 		ask_for_retry(qp, AETH_RNR_NAK | qp->attr.min_rnr_timer);
 	} else {
 		reject_request(qp, packet, outcome, fault);
@@ -230,7 +332,9 @@ void responder_receive(struct qp *qp, const struct packet *packet)
 		qp_raise(qp, IBV_EVENT_COMM_EST);
 	responder->has_heard = true;
 
-	if (!ahead) {
+	if (!qp_is_reliable(qp)) {
+		take_unreliably(qp, packet);
+	} else if (!ahead) {
 		take_expected(qp, packet);
 	} else if (ahead < 0) {
 		take_duplicate(qp, packet);

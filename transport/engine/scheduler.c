@@ -43,24 +43,33 @@ static struct lane *create_lane(const struct route *route, struct route_traits t
 	return lane;
 }
 
-int scheduler_join(struct qp *qp)
+int scheduler_join(struct qp *qp, const struct route *route)
 {
 	struct network *network = qp->engine->config.network;
 	/* A datagram QP has no one destination, so it gets a lane to itself. */
 	bool shares = qp->service != SERVICE_UD;
 	struct route_traits traits = { 0 };
+	struct lane *lane = NULL;
 
 	if (shares) {
-		traits = network->ops->describe(network, &qp->route);
-		qp->lane = find_lane(qp->engine, &qp->route, traits);
+		traits = network->ops->describe(network, route);
+		/* Without ACKs, nothing would open a window again. */
+		if (!qp_is_reliable(qp))
+			traits.window = 0;
+		lane = find_lane(qp->engine, route, traits);
 	}
-	if (!qp->lane)
-		qp->lane = create_lane(&qp->route, traits);
-	if (!qp->lane)
+	if (!lane)
+		lane = create_lane(route, traits);
+	if (!lane)
 		return -ENOMEM;
 	if (shares)
-		list_append_once(&qp->engine->lanes, &qp->lane->link);
-	qp->lane->users++;
+		list_append_once(&qp->engine->lanes, &lane->link);
+	lane->users++;
+	scheduler_leave(qp);
+	qp->lane = lane;
+	qp->route = *route;
+	if (qp->responder.owed_answers || qp->responder.ack.owed)
+		schedule_answers(qp);
 	return 0;
 }
 

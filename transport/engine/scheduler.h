@@ -21,8 +21,8 @@ enum turn {
 	TURN_LANE_FULL, /* the lane's window is used up */
 };
 
-/* Gives the QP a lane by its route. Returns 0 or -ENOMEM. */
-int scheduler_join(struct qp *qp);
+/* Gives the QP a route and its lane, in place of any that it had. Returns 0 or -ENOMEM. */
+int scheduler_join(struct qp *qp, const struct route *route);
 void scheduler_leave(struct qp *qp);
 
 void schedule_requests(struct qp *qp);

@@ -6,8 +6,8 @@
 #include "transport/engine/route.h"
 #include "transport/engine/scheduler.h"
 
-#define RELIABLE BIT(SERVICE_RC)
-#define CONNECTED RELIABLE
+#define RELIABLE (BIT(SERVICE_RC) | BIT(SERVICE_XRC))
+#define CONNECTED (RELIABLE | BIT(SERVICE_UC))
 #define ANY (CONNECTED | BIT(SERVICE_UD))
 
 static const struct request_kind kinds[] = {
@@ -16,12 +16,24 @@ static const struct request_kind kinds[] = {
 	[IBV_WR_RDMA_WRITE] = { OPERATION_WRITE, IBV_WC_RDMA_WRITE, 0, CONNECTED },
 	[IBV_WR_RDMA_WRITE_WITH_IMM] = { OPERATION_WRITE, IBV_WC_RDMA_WRITE, HAS_IMMEDIATE,
 					 CONNECTED },
-	[IBV_WR_RDMA_READ] = { OPERATION_READ, IBV_WC_RDMA_READ, 0, RELIABLE, true },
-	[IBV_WR_ATOMIC_CMP_AND_SWP] = { OPERATION_COMPARE_SWAP, IBV_WC_COMP_SWAP, 0, RELIABLE,
+	[IBV_WR_SEND_WITH_INV] = { OPERATION_SEND, IBV_WC_SEND, HAS_IETH, RELIABLE },
+	[IBV_WR_RDMA_READ] = { OPERATION_READ, IBV_WC_RDMA_READ, 0, RELIABLE, true, true },
+	[IBV_WR_ATOMIC_CMP_AND_SWP] = { OPERATION_COMPARE_SWAP, IBV_WC_COMP_SWAP, 0, RELIABLE, true,
 					true },
-	[IBV_WR_ATOMIC_FETCH_AND_ADD] = { OPERATION_FETCH_ADD, IBV_WC_FETCH_ADD, 0, RELIABLE,
+	[IBV_WR_ATOMIC_FETCH_AND_ADD] = { OPERATION_FETCH_ADD, IBV_WC_FETCH_ADD, 0, RELIABLE, true,
 					  true },
+	[WR_ATOMIC_WRITE] = { OPERATION_ATOMIC_WRITE, WC_ATOMIC_WRITE, 0, RELIABLE, true },
+	/* Its SGEs give only the length, and imm_data is the FETH. */
+	[WR_FLUSH] = { OPERATION_FLUSH, WC_FLUSH, 0, RELIABLE, true },
+	[IBV_WR_BIND_MW] = { OPERATION_UNKNOWN, IBV_WC_BIND_MW, 0, CONNECTED },
+	[IBV_WR_LOCAL_INV] = { OPERATION_UNKNOWN, IBV_WC_LOCAL_INV, 0, CONNECTED },
 };
+
+const struct request_kind *request_kind_of(enum ibv_wr_opcode opcode)
+{
+	return (unsigned int)opcode < ARRAY_SIZE(kinds) && kinds[opcode].services ? &kinds[opcode]
+										  : NULL;
+}
 
 int send_queue_init(struct send_queue *queue, const struct ibv_qp_cap *cap)
 {
@@ -48,33 +60,50 @@ void send_queue_clear(struct send_queue *queue, uint32_t max_wr)
 	queue->room = max_wr;
 }
 
-static int check_post(struct qp *qp, const struct ibv_send_wr *wr)
+/* A local request has no data, and programs leave those fields unset. */
+static uint32_t sge_count_of(const struct ibv_send_wr *wr)
+{
+	return kinds[wr->opcode].operation == OPERATION_UNKNOWN ? 0 : (uint32_t)wr->num_sge;
+}
+
+static int check_data(struct qp *qp, const struct ibv_send_wr *wr)
 {
 	const struct ibv_qp_cap *cap = &qp->attr.cap;
-	uint32_t sge_count = (uint32_t)wr->num_sge;
+	uint32_t sge_count = sge_count_of(wr);
 	uint64_t length;
 
-	if (qp_state(qp) < IBV_QPS_RTS)
-		return qp_refuse(qp, ENOMEM, FAULT(WRONG_STATE, qp_state(qp), IBV_QPS_RTS));
-	if ((unsigned int)wr->opcode >= ARRAY_SIZE(kinds) || !kinds[wr->opcode].services)
-		return qp_refuse(qp, EINVAL, FAULT(UNSUPPORTED, wr->opcode, 0));
-	if (!qp->sq.room)
-		return qp_refuse(
-			qp, ENOMEM,
-			FAULT(QUEUE_FULL, qp->sq.posted - qp->sq.completed, cap->max_send_wr));
 	if (sge_count > cap->max_send_sge)
 		return qp_refuse(qp, ENOMEM, FAULT(TOO_MANY_SGES, sge_count, cap->max_send_sge));
-	if (qp->service == SERVICE_UD && kinds[wr->opcode].services & BIT(SERVICE_UD) &&
-	    !wr->wr.ud.ah)
-		return qp_refuse(qp, EINVAL, FAULT(NO_ADDRESS_HANDLE, 0, 0));
 	if (!(wr->send_flags & IBV_SEND_INLINE))
 		return 0;
-	if (kinds[wr->opcode].fetches)
+	if (kinds[wr->opcode].fetches || wr->opcode == WR_FLUSH)
 		return qp_refuse(qp, EINVAL, FAULT(INLINE_NOT_SENT, wr->opcode, 0));
 	length = sges_length(wr->sg_list, sge_count);
-	if (length > cap->max_inline_data)
+	/* An atomic write's value fits where an SGE would be. */
+	if (length > (wr->opcode == WR_ATOMIC_WRITE ? sizeof(uint64_t) : cap->max_inline_data))
 		return qp_refuse(qp, ENOMEM, FAULT(INLINE_TOO_LONG, length, cap->max_inline_data));
 	return 0;
+}
+
+int qp_check_send(struct qp *qp, const struct ibv_send_wr *wr, uint32_t posted_before)
+{
+	const struct request_kind *kind = request_kind_of(wr->opcode);
+
+	if (!qp->send_cq)
+		return qp_refuse(qp, EINVAL, FAULT(NO_SUCH_QUEUE, qp->type, 0));
+	if (qp_state(qp) < IBV_QPS_RTS)
+		return qp_refuse(qp, ENOMEM, FAULT(WRONG_STATE, qp_state(qp), IBV_QPS_RTS));
+	if (!kind)
+		return qp_refuse(qp, EINVAL, FAULT(UNSUPPORTED, wr->opcode, 0));
+	if (qp->sq.room <= posted_before)
+		return qp_refuse(qp, ENOMEM,
+				 FAULT(QUEUE_FULL, qp->sq.posted - qp->sq.completed,
+				       qp->attr.cap.max_send_wr));
+	if (qp->service == SERVICE_UD && kind->services & BIT(SERVICE_UD) && !wr->wr.ud.ah)
+		return qp_refuse(qp, EINVAL, FAULT(NO_ADDRESS_HANDLE, 0, 0));
+	if (wr->opcode == IBV_WR_BIND_MW && !wr->bind_mw.mw)
+		return engine_refuse_value(qp->engine, qp_number(qp), "bind_mw.mw", 0, 0);
+	return check_data(qp, wr);
 }
 
 static void copy_data(struct work_request *request, const struct ibv_send_wr *wr)
@@ -107,6 +136,13 @@ static void copy_target(const struct qp *qp, struct work_request *request,
 		request->datagram.route = container_of(wr->wr.ud.ah, struct ah, verbs)->route;
 		request->datagram.route.dest_qp = wr->wr.ud.remote_qpn & QPN_MASK;
 		request->datagram.qkey = wr->wr.ud.remote_qkey;
+	} else if (wr->opcode == IBV_WR_BIND_MW) {
+		const struct ibv_mw_bind_info *info = &wr->bind_mw.bind_info;
+
+		request->binding = (struct window_binding){
+			wr->bind_mw.mw->rkey,  wr->bind_mw.rkey, info->mr ? info->mr->lkey : 0,
+			info->mw_access_flags, info->addr,	 info->length
+		};
 	} else if (is_atomic(request)) {
 		bool swaps = request->kind->operation == OPERATION_COMPARE_SWAP;
 
@@ -138,17 +174,39 @@ static enum ibv_wc_status foresee(const struct qp *qp, struct work_request *requ
 			    FAULT(WRONG_OPERATION, request->kind - kinds, qp->service));
 	if (length > longest)
 		return doom(request, IBV_WC_LOC_LEN_ERR, FAULT(MESSAGE_TOO_LONG, length, longest));
-	if (is_atomic(request) && length != sizeof(uint64_t))
+	if ((is_atomic(request) || request->kind->operation == OPERATION_ATOMIC_WRITE) &&
+	    length != sizeof(uint64_t))
 		return doom(request, IBV_WC_LOC_LEN_ERR,
 			    FAULT(ATOMIC_LENGTH, length, sizeof(uint64_t)));
 	return IBV_WC_SUCCESS;
+}
+
+static uint32_t immediate_of(const struct ibv_send_wr *wr)
+{
+	if (kinds[wr->opcode].last_header == HAS_IMMEDIATE)
+		return be32toh(wr->imm_data);
+	return kinds[wr->opcode].last_header || wr->opcode == IBV_WR_LOCAL_INV ||
+			       wr->opcode == WR_FLUSH
+		       ? wr->invalidate_rkey
+		       : 0;
+}
+
+static uint32_t packets_of(const struct qp *qp, const struct work_request *request)
+{
+	enum operation operation = request->kind->operation;
+
+	if (operation == OPERATION_UNKNOWN)
+		return 0;
+	return request->doom || operation == OPERATION_FLUSH
+		       ? 1
+		       : message_packets(request->length, qp->mtu);
 }
 
 int qp_post_send(struct qp *qp, const struct ibv_send_wr *wr)
 {
 	struct send_queue *queue = &qp->sq;
 	struct work_request *request = send_queue_at(queue, queue->posted);
-	int error = check_post(qp, wr);
+	int error = qp_check_send(qp, wr, 0);
 	uint64_t length;
 
 	if (error)
@@ -156,13 +214,14 @@ int qp_post_send(struct qp *qp, const struct ibv_send_wr *wr)
 	request->wr_id = wr->wr_id;
 	request->kind = &kinds[wr->opcode];
 	request->flags = wr->send_flags | (qp->signals_all ? IBV_SEND_SIGNALED : 0);
-	request->immediate = request->kind->last_header ? be32toh(wr->imm_data) : 0;
-	request->sge_count = (uint32_t)wr->num_sge;
+	request->immediate = immediate_of(wr);
+	request->srq = qp->service == SERVICE_XRC ? wr->qp_type.xrc.remote_srqn : 0;
+	request->sge_count = sge_count_of(wr);
 	length = sges_length(wr->sg_list, request->sge_count);
 	request->length = (uint32_t)length;
 	request->doom = foresee(qp, request, length);
 	request->first_psn = queue->next_psn;
-	request->packets = request->doom ? 1 : message_packets(request->length, qp->mtu);
+	request->packets = packets_of(qp, request);
 	if (!request->doom) {
 		copy_data(request, wr);
 		copy_target(qp, request, wr);
@@ -205,6 +264,7 @@ void send_queue_succeed(struct qp *qp)
 					      .opcode = request->kind->completion,
 					      .byte_len = request->length } },
 		       NULL);
+	qp_check_drained(qp);
 }
 
 static void report_failure(struct qp *qp, enum ibv_wc_status status, struct fault fault)

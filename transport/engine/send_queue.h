@@ -1,15 +1,16 @@
 /* A ring of posted send requests, from the post to the completion. */
 #pragma once
 
-#include "transport/engine/region.h"
+#include "transport/engine/window.h"
 
 /* What an ibv_wr_opcode means. */
 struct request_kind {
-	enum operation operation;
+	enum operation operation; /* OPERATION_UNKNOWN if it is local, and sends nothing */
 	enum ibv_wc_opcode completion;
 	uint16_t last_header; /* HAS_IMMEDIATE, HAS_IETH or 0 */
 	uint8_t services;     /* a bit for each that has it */
-	bool fetches;	      /* its SGEs are written, by a response */
+	bool is_answered;     /* by a response of its own, so it counts against max_rd_atomic */
+	bool fetches;	      /* that response is written to its SGEs */
 };
 
 struct work_request {
@@ -22,7 +23,8 @@ struct work_request {
 	uint32_t length;
 	uint32_t sge_count;
 	unsigned int flags; /* ibv_send_flags */
-	uint32_t immediate;
+	uint32_t immediate; /* or the key to invalidate, or a flush's FETH */
+	uint32_t srq;	    /* XRC */
 	/* If not success, the request is to fail so when its turn comes. */
 	enum ibv_wc_status doom;
 	struct fault fault;
@@ -36,6 +38,7 @@ struct work_request {
 			struct route route;
 			uint32_t qkey;
 		} datagram;
+		struct window_binding binding;
 	};
 	struct ibv_sge sges[]; /* or the inline data */
 };
@@ -48,6 +51,9 @@ struct send_queue {
 	uint32_t room; /* a slot comes back when a completion at or after it is polled */
 	uint64_t next_psn;
 };
+
+/* NULL for an opcode that the device does not have. */
+const struct request_kind *request_kind_of(enum ibv_wr_opcode opcode);
 
 struct qp;
 

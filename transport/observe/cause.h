@@ -42,6 +42,12 @@
 	X(WRONG_PD, "the object belongs to another protection domain") \
 	X(NO_RIGHT, "the region does not grant the access") \
 	X(OUT_OF_BOUNDS, "the range is not inside the region") \
+	X(WRONG_KIND_OF_KEY, "the key is not of a window that allows this") \
+	X(WINDOW_UNBOUND, "the window is not bound") \
+	X(WINDOW_BOUND, "a type 2 window must be invalidated before it is bound again") \
+	X(WINDOW_OF_OTHER_QP, "the window was bound through another QP") \
+	X(BAD_BINDING, "a type 1 window cannot be zero-based, nor a type 2 window empty") \
+	X(NO_SUCH_SRQ, "the XRC domain has no SRQ of that number in this process") \
 	X(UNMAPPED, "the memory is not mapped for that access") \
 	X(BAD_RESPONSE, "the response does not suit the request") \
 	X(PEER_REFUSED, "the peer answered with a NAK") \
@@ -69,6 +75,9 @@
 	X(OTHER_CONTEXT, "the objects belong to different contexts") \
 	X(NOT_A_GROUP, "the GID is not a multicast address") \
 	X(NOT_A_MEMBER, "the QP is not attached to that group") \
+	X(BELOW_CONTENTS, "the queue holds more than its new size") \
+	X(NO_SUCH_QUEUE, "the QP has no such queue of its own") \
+	X(NO_REQUEST_BEGUN, "a setter was called before any ibv_wr_ builder") \
 	X(IN_USE, "other objects still use it") \
 	X(LIMIT_REACHED, "the device has no more of these") \
 	X(UNSUPPORTED, "the device does not support it")

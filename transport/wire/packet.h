@@ -30,6 +30,11 @@ enum nak_code {
 	NAK_INVALID_RD_REQUEST,
 };
 
+/* The FETH. */
+#define FLUSH_GLOBAL 0x01
+#define FLUSH_PLACEMENT 0x0f
+#define FLUSH_WHOLE_REGION 0x10
+
 #define AETH_NO_CREDIT_COUNT 31
 
 /* Host order throughout. A header's fields mean something only if the opcode has that header. */

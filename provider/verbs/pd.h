@@ -1,13 +1,16 @@
-/* The verbs of protection domains, and of the memory regions and address handles in them. */
+/* The verbs of protection, parent and thread domains, and of address handles. */
 #pragma once
 
 #include "provider/verbs/context.h"
 #include "transport/engine/region.h"
 
+struct verbs_td;
+
 struct verbs_pd {
 	struct ibv_pd verbs;
 	struct object object;
 	struct pd *pd;
+	struct verbs_td *td; /* of a parent domain, if it has one */
 };
 
 static inline struct pd *pd_of(struct ibv_pd *verbs)
@@ -16,9 +19,10 @@ static inline struct pd *pd_of(struct ibv_pd *verbs)
 }
 
 struct ibv_pd *verb_alloc_pd(struct ibv_context *context);
+struct ibv_pd *verb_alloc_parent_domain(struct ibv_context *context,
+					struct ibv_parent_domain_init_attr *attr);
 int verb_dealloc_pd(struct ibv_pd *verbs);
-struct ibv_mr *verb_reg_mr(struct ibv_pd *pd, void *address, size_t length, uint64_t iova,
-			   int access);
-int verb_dereg_mr(struct ibv_mr *verbs);
+struct ibv_td *verb_alloc_td(struct ibv_context *context, struct ibv_td_init_attr *attr);
+int verb_dealloc_td(struct ibv_td *verbs);
 struct ibv_ah *verb_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr);
 int verb_destroy_ah(struct ibv_ah *verbs);

@@ -1,0 +1,123 @@
+#include "provider/verbs/pd.h"
+
+#include <errno.h>
+
+#include "transport/engine/route.h"
+
+/* A promise that one thread uses the objects. We lock all the same. */
+struct verbs_td {
+	struct ibv_td verbs;
+	struct object object;
+	uint32_t users;
+};
+
+struct verbs_ah {
+	struct ah ah;
+	struct object object;
+};
+
+static int release_pd(struct object *object)
+{
+	struct verbs_pd *pd = container_of(object, struct verbs_pd, object);
+	int error = pd_destroy(pd->pd);
+
+	if (!error && pd->td)
+		pd->td->users--;
+	return error;
+}
+
+struct ibv_pd *verb_alloc_pd(struct ibv_context *context)
+{
+	struct verbs_pd *pd = object_begin(context, sizeof(*pd));
+
+	if (!pd)
+		return NULL;
+	pd->verbs.handle = context_of(context)->next_handle++;
+	return object_finish(context, pd, &pd->object, release_pd,
+			     pd_create(&device_of(context)->engine, NULL, &pd->pd));
+}
+
+/* Allocators are accepted and never called: no queue is memory that a NIC would reach. */
+static int create_parent_domain(struct verbs_pd *pd, struct ibv_context *context,
+				const struct ibv_parent_domain_init_attr *attr)
+{
+	const uint32_t known =
+		IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS | IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT;
+	struct engine *engine = &device_of(context)->engine;
+	int error = check_flags(engine, "comp_mask", attr->comp_mask, known);
+
+	if (error)
+		return error;
+	if (!attr->pd)
+		return engine_refuse_value(engine, 0, "pd", 0, 0);
+	if (attr->pd->context != context || (attr->td && attr->td->context != context))
+		return engine_refuse(engine, 0, EINVAL, FAULT(OTHER_CONTEXT, 0, 0));
+	error = pd_create(engine, pd_of(attr->pd), &pd->pd);
+	if (error)
+		return error;
+	pd->verbs = *attr->pd;
+	if (attr->td) {
+		pd->td = container_of(attr->td, struct verbs_td, verbs);
+		pd->td->users++;
+	}
+	return 0;
+}
+
+struct ibv_pd *verb_alloc_parent_domain(struct ibv_context *context,
+					struct ibv_parent_domain_init_attr *attr)
+{
+	struct verbs_pd *pd = object_begin(context, sizeof(*pd));
+
+	return pd ? object_finish(context, pd, &pd->object, release_pd,
+				  create_parent_domain(pd, context, attr))
+		  : NULL;
+}
+
+int verb_dealloc_pd(struct ibv_pd *verbs)
+{
+	return object_destroy(&container_of(verbs, struct verbs_pd, verbs)->object);
+}
+
+static int release_td(struct object *object)
+{
+	return check_unused(object, container_of(object, struct verbs_td, object)->users);
+}
+
+struct ibv_td *verb_alloc_td(struct ibv_context *context, struct ibv_td_init_attr *attr)
+{
+	struct verbs_td *td = object_begin(context, sizeof(*td));
+
+	if (!td)
+		return NULL;
+	td->verbs.context = context;
+	return object_finish(
+		context, td, &td->object, release_td,
+		check_flags(&device_of(context)->engine, "comp_mask", attr->comp_mask, 0));
+}
+
+int verb_dealloc_td(struct ibv_td *verbs)
+{
+	return object_destroy(&container_of(verbs, struct verbs_td, verbs)->object);
+}
+
+static int release_ah(struct object *object)
+{
+	ah_release(&container_of(object, struct verbs_ah, object)->ah);
+	return 0;
+}
+
+struct ibv_ah *verb_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
+{
+	struct verbs_ah *ah = object_begin(pd->context, sizeof(*ah));
+
+	if (!ah)
+		return NULL;
+	ah->ah.verbs.handle = context_of(pd->context)->next_handle++;
+	return object_finish(pd->context, ah, &ah->object, release_ah,
+			     ah_init(&ah->ah, pd_of(pd), attr));
+}
+
+int verb_destroy_ah(struct ibv_ah *verbs)
+{
+	return object_destroy(&container_of(verbs, struct verbs_ah, ah.verbs)->object);
+}

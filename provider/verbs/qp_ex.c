@@ -1,0 +1,358 @@
+#include "provider/verbs/qp_ex.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "provider/verbs/qp.h"
+
+/* Followed by room for the QP's SGEs, or for one SGE and the inline data. */
+struct draft {
+	struct ibv_send_wr wr;
+	struct ibv_sge sges[];
+};
+
+static struct verbs_qp *owner(struct ibv_qp_ex *extended)
+{
+	return container_of(extended, struct verbs_qp, abi.extended);
+}
+
+static const struct ibv_qp_cap *cap_of(struct ibv_qp_ex *extended)
+{
+	return &owner(extended)->cap;
+}
+
+static size_t draft_size(const struct ibv_qp_cap *cap)
+{
+	size_t inline_sges = 2 + cap->max_inline_data / sizeof(struct ibv_sge);
+
+	return sizeof(struct draft) +
+	       max_u64(cap->max_send_sge, inline_sges) * sizeof(struct ibv_sge);
+}
+
+static struct draft *draft_at(struct ibv_qp_ex *extended, uint32_t index)
+{
+	return (struct draft *)(owner(extended)->batch.drafts +
+				index * draft_size(cap_of(extended)));
+}
+
+/* After a mistake, the builders and setters write here, and ibv_wr_complete reports it. */
+static struct draft *scrap(void)
+{
+	static _Thread_local union {
+		struct draft draft;
+		uint8_t room[sizeof(struct draft) + MAX_INLINE + 2 * sizeof(struct ibv_sge)];
+	} scrap;
+
+	return &scrap.draft;
+}
+
+static struct draft *spoil(struct ibv_qp_ex *extended, int error, struct fault fault)
+{
+	struct verbs_qp *qp = owner(extended);
+	struct device *device = qp->object.context->device;
+
+	if (!qp->batch.error) {
+		device_lock(device);
+		qp->batch.error = qp_refuse(qp->qp, error, fault);
+		device_unlock(device);
+	}
+	return scrap();
+}
+
+static struct draft *current(struct ibv_qp_ex *extended)
+{
+	const struct batch *batch = &owner(extended)->batch;
+
+	if (batch->error || !batch->count)
+		return spoil(extended, EINVAL, FAULT(NO_REQUEST_BEGUN, 0, 0));
+	return draft_at(extended, batch->count - 1);
+}
+
+static bool grow(struct batch *batch, size_t size)
+{
+	uint32_t capacity = 2 * batch->capacity + 4;
+	uint8_t *drafts = realloc(batch->drafts, capacity * size);
+
+	if (!drafts)
+		return false;
+	batch->drafts = drafts;
+	batch->capacity = capacity;
+	return true;
+}
+
+static struct ibv_send_wr *begin(struct ibv_qp_ex *extended, enum ibv_wr_opcode opcode)
+{
+	struct batch *batch = &owner(extended)->batch;
+	const struct ibv_qp_cap *cap = cap_of(extended);
+	struct draft *draft;
+
+	if (batch->error || batch->count == cap->max_send_wr ||
+	    (batch->count == batch->capacity && !grow(batch, draft_size(cap))))
+		return &spoil(extended, ENOMEM, FAULT(QUEUE_FULL, batch->count, cap->max_send_wr))
+				->wr;
+	draft = draft_at(extended, batch->count++);
+	/* Here it is the setter that makes data inline, not the flag. */
+	draft->wr = (struct ibv_send_wr){ .wr_id = extended->wr_id,
+					  .opcode = opcode,
+					  .send_flags = extended->wr_flags & ~IBV_SEND_INLINE };
+	return &draft->wr;
+}
+
+static struct ibv_send_wr *begin_rdma(struct ibv_qp_ex *extended, enum ibv_wr_opcode opcode,
+				      uint32_t rkey, uint64_t address)
+{
+	struct ibv_send_wr *wr = begin(extended, opcode);
+
+	wr->wr.rdma.rkey = rkey;
+	wr->wr.rdma.remote_addr = address;
+	return wr;
+}
+
+static struct ibv_send_wr *begin_atomic(struct ibv_qp_ex *extended, enum ibv_wr_opcode opcode,
+					uint32_t rkey, uint64_t address, uint64_t compare_add)
+{
+	struct ibv_send_wr *wr = begin(extended, opcode);
+
+	wr->wr.atomic.rkey = rkey;
+	wr->wr.atomic.remote_addr = address;
+	wr->wr.atomic.compare_add = compare_add;
+	return wr;
+}
+
+static void wr_set_sge_list(struct ibv_qp_ex *extended, size_t count, const struct ibv_sge *sges)
+{
+	uint32_t most = cap_of(extended)->max_send_sge;
+	struct draft *draft = current(extended);
+
+	if (count > most) {
+		spoil(extended, ENOMEM, FAULT(TOO_MANY_SGES, count, most));
+		return;
+	}
+	draft->wr.num_sge = (int)count;
+	for (size_t i = 0; i < count; i++)
+		draft->sges[i] = sges[i];
+}
+
+static void wr_set_sge(struct ibv_qp_ex *extended, uint32_t lkey, uint64_t address, uint32_t length)
+{
+	wr_set_sge_list(extended, 1, &(struct ibv_sge){ address, length, lkey });
+}
+
+static void set_inline(struct ibv_qp_ex *extended, size_t count, const struct ibv_data_buf *buffers,
+		       size_t most)
+{
+	struct draft *draft = current(extended);
+	size_t length = 0;
+
+	for (size_t i = 0; i < count; length += buffers[i++].length) {
+		if (buffers[i].length > most - length) {
+			spoil(extended, ENOMEM,
+			      FAULT(INLINE_TOO_LONG, length + buffers[i].length, most));
+			return;
+		}
+		if (buffers[i].length)
+			memcpy((uint8_t *)&draft->sges[1] + length, buffers[i].addr,
+			       buffers[i].length);
+	}
+	draft->wr.send_flags |= IBV_SEND_INLINE;
+	draft->wr.num_sge = 1;
+	draft->sges[0].length = (uint32_t)length;
+}
+
+static void wr_set_inline_data_list(struct ibv_qp_ex *extended, size_t count,
+				    const struct ibv_data_buf *buffers)
+{
+	set_inline(extended, count, buffers, cap_of(extended)->max_inline_data);
+}
+
+static void wr_set_inline_data(struct ibv_qp_ex *extended, void *data, size_t length)
+{
+	wr_set_inline_data_list(extended, 1, &(struct ibv_data_buf){ data, length });
+}
+
+static void wr_set_ud_addr(struct ibv_qp_ex *extended, struct ibv_ah *ah, uint32_t qpn,
+			   uint32_t qkey)
+{
+	struct ibv_send_wr *wr = &current(extended)->wr;
+
+	wr->wr.ud.ah = ah;
+	wr->wr.ud.remote_qpn = qpn;
+	wr->wr.ud.remote_qkey = qkey;
+}
+
+static void wr_set_xrc_srqn(struct ibv_qp_ex *extended, uint32_t number)
+{
+	current(extended)->wr.qp_type.xrc.remote_srqn = number;
+}
+
+static void wr_send(struct ibv_qp_ex *extended)
+{
+	begin(extended, IBV_WR_SEND);
+}
+
+static void wr_send_imm(struct ibv_qp_ex *extended, __be32 immediate)
+{
+	begin(extended, IBV_WR_SEND_WITH_IMM)->imm_data = immediate;
+}
+
+static void wr_send_inv(struct ibv_qp_ex *extended, uint32_t rkey)
+{
+	begin(extended, IBV_WR_SEND_WITH_INV)->invalidate_rkey = rkey;
+}
+
+static void wr_local_inv(struct ibv_qp_ex *extended, uint32_t rkey)
+{
+	begin(extended, IBV_WR_LOCAL_INV)->invalidate_rkey = rkey;
+}
+
+static void wr_bind_mw(struct ibv_qp_ex *extended, struct ibv_mw *mw, uint32_t rkey,
+		       const struct ibv_mw_bind_info *info)
+{
+	struct ibv_send_wr *wr = begin(extended, IBV_WR_BIND_MW);
+
+	wr->bind_mw.mw = mw;
+	wr->bind_mw.rkey = rkey;
+	wr->bind_mw.bind_info = *info;
+}
+
+static void wr_rdma_read(struct ibv_qp_ex *extended, uint32_t rkey, uint64_t address)
+{
+	begin_rdma(extended, IBV_WR_RDMA_READ, rkey, address);
+}
+
+static void wr_rdma_write(struct ibv_qp_ex *extended, uint32_t rkey, uint64_t address)
+{
+	begin_rdma(extended, IBV_WR_RDMA_WRITE, rkey, address);
+}
+
+static void wr_rdma_write_imm(struct ibv_qp_ex *extended, uint32_t rkey, uint64_t address,
+			      __be32 immediate)
+{
+	begin_rdma(extended, IBV_WR_RDMA_WRITE_WITH_IMM, rkey, address)->imm_data = immediate;
+}
+
+static void wr_atomic_cmp_swp(struct ibv_qp_ex *extended, uint32_t rkey, uint64_t address,
+			      uint64_t compare, uint64_t swap)
+{
+	begin_atomic(extended, IBV_WR_ATOMIC_CMP_AND_SWP, rkey, address, compare)->wr.atomic.swap =
+		swap;
+}
+
+static void wr_atomic_fetch_add(struct ibv_qp_ex *extended, uint32_t rkey, uint64_t address,
+				uint64_t add)
+{
+	begin_atomic(extended, IBV_WR_ATOMIC_FETCH_AND_ADD, rkey, address, add);
+}
+
+static void wr_atomic_write(struct ibv_qp_ex *extended, uint32_t rkey, uint64_t address,
+			    const void *value)
+{
+	begin_rdma(extended, WR_ATOMIC_WRITE, rkey, address);
+	set_inline(extended, 1, &(struct ibv_data_buf){ (void *)value, sizeof(uint64_t) },
+		   sizeof(uint64_t));
+}
+
+static void wr_flush(struct ibv_qp_ex *extended, uint32_t rkey, uint64_t address, size_t length,
+		     uint8_t placement, uint8_t selectivity)
+{
+	begin_rdma(extended, WR_FLUSH, rkey, address)->imm_data =
+		(selectivity ? FLUSH_WHOLE_REGION : 0) | (placement & FLUSH_PLACEMENT);
+	wr_set_sge(extended, 0, 0, selectivity ? 0 : (uint32_t)min_u64(length, UINT32_MAX));
+}
+
+static void wr_start(struct ibv_qp_ex *extended)
+{
+	struct batch *batch = &owner(extended)->batch;
+
+	pthread_mutex_lock(&batch->lock);
+	batch->count = 0;
+	batch->error = 0;
+}
+
+static void wr_abort(struct ibv_qp_ex *extended)
+{
+	pthread_mutex_unlock(&owner(extended)->batch.lock);
+}
+
+/* The drafts may have moved as they grew, so their pointers are set last. */
+static const struct ibv_send_wr *finish(struct draft *draft)
+{
+	draft->wr.sg_list = draft->sges;
+	if (draft->wr.send_flags & IBV_SEND_INLINE)
+		draft->sges[0].addr = (uintptr_t)&draft->sges[1];
+	return &draft->wr;
+}
+
+static int wr_complete(struct ibv_qp_ex *extended)
+{
+	struct verbs_qp *qp = owner(extended);
+	struct device *device = qp->object.context->device;
+	int error = qp->batch.error;
+
+	device_lock(device);
+	if (!error)
+		error = device_check_post(device);
+	for (uint32_t i = 0; !error && i < qp->batch.count; i++)
+		error = qp_check_send(qp->qp, finish(draft_at(extended, i)), i);
+	for (uint32_t i = 0; !error && i < qp->batch.count; i++)
+		error = qp_post_send(qp->qp, &draft_at(extended, i)->wr);
+	progress_transmit(device);
+	device_unlock(device);
+	wr_abort(extended);
+	return -error;
+}
+
+uint64_t qp_ex_operations(enum ibv_qp_type type)
+{
+	static const struct {
+		uint64_t flag;
+		enum ibv_wr_opcode opcode;
+	} operations[] = {
+		{ IBV_QP_EX_WITH_RDMA_WRITE, IBV_WR_RDMA_WRITE },
+		{ IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM, IBV_WR_RDMA_WRITE_WITH_IMM },
+		{ IBV_QP_EX_WITH_SEND, IBV_WR_SEND },
+		{ IBV_QP_EX_WITH_SEND_WITH_IMM, IBV_WR_SEND_WITH_IMM },
+		{ IBV_QP_EX_WITH_RDMA_READ, IBV_WR_RDMA_READ },
+		{ IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP, IBV_WR_ATOMIC_CMP_AND_SWP },
+		{ IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD, IBV_WR_ATOMIC_FETCH_AND_ADD },
+		{ IBV_QP_EX_WITH_LOCAL_INV, IBV_WR_LOCAL_INV },
+		{ IBV_QP_EX_WITH_BIND_MW, IBV_WR_BIND_MW },
+		{ IBV_QP_EX_WITH_SEND_WITH_INV, IBV_WR_SEND_WITH_INV },
+		{ QP_EX_WITH_FLUSH, WR_FLUSH },
+		{ QP_EX_WITH_ATOMIC_WRITE, WR_ATOMIC_WRITE },
+	};
+	int service = qp_type_service(type);
+	uint64_t flags = 0;
+
+	for (size_t i = 0; service >= 0 && i < ARRAY_SIZE(operations); i++)
+		if (request_kind_of(operations[i].opcode)->services & BIT(service))
+			flags |= operations[i].flag;
+	return flags;
+}
+
+void qp_ex_init(struct abi_qp *abi, struct batch *batch)
+{
+	struct ibv_qp_ex *extended = &abi->extended;
+
+	pthread_mutex_init(&batch->lock, NULL);
+	extended->wr_atomic_cmp_swp = wr_atomic_cmp_swp;
+	extended->wr_atomic_fetch_add = wr_atomic_fetch_add;
+	extended->wr_bind_mw = wr_bind_mw;
+	extended->wr_local_inv = wr_local_inv;
+	extended->wr_rdma_read = wr_rdma_read;
+	extended->wr_rdma_write = wr_rdma_write;
+	extended->wr_rdma_write_imm = wr_rdma_write_imm;
+	extended->wr_send = wr_send;
+	extended->wr_send_imm = wr_send_imm;
+	extended->wr_send_inv = wr_send_inv;
+	extended->wr_set_ud_addr = wr_set_ud_addr;
+	extended->wr_set_xrc_srqn = wr_set_xrc_srqn;
+	extended->wr_set_inline_data = wr_set_inline_data;
+	extended->wr_set_inline_data_list = wr_set_inline_data_list;
+	extended->wr_set_sge = wr_set_sge;
+	extended->wr_set_sge_list = wr_set_sge_list;
+	extended->wr_start = wr_start;
+	extended->wr_complete = wr_complete;
+	extended->wr_abort = wr_abort;
+	abi_mark_extended(abi, (abi_function)wr_atomic_write, (abi_function)wr_flush);
+}

@@ -1,0 +1,117 @@
+#include "provider/verbs/xrcd.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+struct shared_domain {
+	struct xrc_domain domain;
+	struct list link; /* in the device's list, if it has a file */
+	dev_t file_system;
+	ino_t inode;
+	uint32_t handles;
+};
+
+struct verbs_xrcd {
+	struct ibv_xrcd verbs;
+	struct object object;
+	struct shared_domain *shared;
+	uint32_t users;
+};
+
+static struct verbs_xrcd *xrcd_of(struct ibv_xrcd *verbs)
+{
+	return container_of(verbs, struct verbs_xrcd, verbs);
+}
+
+struct xrc_domain *domain_of(struct ibv_xrcd *verbs)
+{
+	return &xrcd_of(verbs)->shared->domain;
+}
+
+void xrcd_hold(struct ibv_xrcd *verbs)
+{
+	xrcd_of(verbs)->users++;
+}
+
+void xrcd_put(struct ibv_xrcd *verbs)
+{
+	xrcd_of(verbs)->users--;
+}
+
+static int release_xrcd(struct object *object)
+{
+	struct verbs_xrcd *xrcd = container_of(object, struct verbs_xrcd, object);
+	int error = check_unused(object, xrcd->users);
+
+	if (error || --xrcd->shared->handles)
+		return error;
+	list_remove(&xrcd->shared->link);
+	free(xrcd->shared);
+	return 0;
+}
+
+static struct shared_domain *find(struct device *device, const struct stat *file)
+{
+	list_for_each(node, &device->xrc_domains) {
+		struct shared_domain *shared = container_of(node, struct shared_domain, link);
+
+		if (shared->file_system == file->st_dev && shared->inode == file->st_ino)
+			return shared;
+	}
+	return NULL;
+}
+
+static int open_domain(struct verbs_xrcd *xrcd, struct device *device,
+		       const struct ibv_xrcd_init_attr *attr)
+{
+	const uint32_t needed = IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS;
+	struct engine *engine = &device->engine;
+	struct fault bad_flags = { .cause = CAUSE_BAD_VALUE,
+				   .seen = (uint64_t)attr->oflags,
+				   .field = "oflags" };
+	struct stat file = { 0 };
+
+	if (attr->comp_mask != needed)
+		return engine_refuse_value(engine, 0, "comp_mask", attr->comp_mask, needed);
+	if (attr->fd != -1 && fstat(attr->fd, &file))
+		return engine_refuse(engine, 0, EBADF,
+				     (struct fault){ .cause = CAUSE_BAD_VALUE,
+						     .seen = (uint64_t)attr->fd,
+						     .field = "fd" });
+	xrcd->shared = attr->fd == -1 ? NULL : find(device, &file);
+	if (xrcd->shared && attr->oflags & O_EXCL)
+		return engine_refuse(engine, 0, EINVAL, bad_flags);
+	if (!xrcd->shared && attr->fd != -1 && !(attr->oflags & O_CREAT))
+		return engine_refuse(engine, 0, EAGAIN, bad_flags);
+	if (!xrcd->shared) {
+		xrcd->shared = malloc(sizeof(*xrcd->shared));
+		if (!xrcd->shared)
+			return -ENOMEM;
+		*xrcd->shared = (struct shared_domain){ { engine },
+							.file_system = file.st_dev,
+							.inode = file.st_ino };
+		list_init(&xrcd->shared->link);
+		if (attr->fd != -1)
+			list_append(&device->xrc_domains, &xrcd->shared->link);
+	}
+	xrcd->shared->handles++;
+	return 0;
+}
+
+struct ibv_xrcd *verb_open_xrcd(struct ibv_context *context, struct ibv_xrcd_init_attr *attr)
+{
+	struct verbs_xrcd *xrcd = object_begin(context, sizeof(*xrcd));
+
+	if (!xrcd)
+		return NULL;
+	xrcd->verbs.context = context;
+	return object_finish(context, xrcd, &xrcd->object, release_xrcd,
+			     open_domain(xrcd, device_of(context), attr));
+}
+
+int verb_close_xrcd(struct ibv_xrcd *verbs)
+{
+	return object_destroy(&xrcd_of(verbs)->object);
+}

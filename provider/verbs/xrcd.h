@@ -1,0 +1,14 @@
+/* XRC domains. Handles on one file share a domain, within a process. */
+#pragma once
+
+#include "provider/verbs/context.h"
+#include "transport/engine/srq.h"
+
+struct xrc_domain *domain_of(struct ibv_xrcd *verbs);
+
+/* With the lock: keeps the handle from being closed while an SRQ or a QP made through it lives. */
+void xrcd_hold(struct ibv_xrcd *verbs);
+void xrcd_put(struct ibv_xrcd *verbs);
+
+struct ibv_xrcd *verb_open_xrcd(struct ibv_context *context, struct ibv_xrcd_init_attr *attr);
+int verb_close_xrcd(struct ibv_xrcd *verbs);
