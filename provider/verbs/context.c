@@ -177,7 +177,8 @@ void *object_begin(struct ibv_context *context, size_t size)
 	if (!verbs)
 		return NULL;
 	device_lock(device);
-	error = device_check(device);
+	/* A forked child may still make what needs no network. */
+	error = device->state == DEVICE_FAILED ? device_check(device) : 0;
 	return error ? object_finish(context, verbs, NULL, NULL, error) : verbs;
 }
 

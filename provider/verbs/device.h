@@ -9,7 +9,7 @@
 enum device_state {
 	DEVICE_WORKING,
 	DEVICE_FAILED,	  /* its agent has died */
-	DEVICE_INHERITED, /* a forked child's copy: its objects can only be destroyed */
+	DEVICE_INHERITED, /* a forked child's copy: it has no network */
 };
 
 struct device {

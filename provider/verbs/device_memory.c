@@ -5,6 +5,8 @@
 
 #include "provider/verbs/mr.h"
 
+#define COPY_ALIGNMENT 4
+
 struct verbs_dm {
 	struct ibv_dm verbs;
 	struct object object;
@@ -34,6 +36,8 @@ static int copy(struct verbs_dm *dm, uint64_t offset, size_t length, const void 
 	struct device *device = dm->object.context->device;
 	int error = check_range(dm, offset, length, EFAULT);
 
+	if (!error && (offset | length) % COPY_ALIGNMENT)
+		error = device_refuse(device, EINVAL, FAULT(MISALIGNED_COPY, offset, length));
 	if (error || !length)
 		return verb_result(error);
 	device_lock(device);

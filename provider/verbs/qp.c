@@ -82,8 +82,10 @@ static int create(struct verbs_qp *qp, struct ibv_context *context,
 {
 	struct device *device = device_of(context);
 	bool is_extended = attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
-	int error = check_flags(&device->engine, "comp_mask", attr->comp_mask, KNOWN_ATTRS);
+	int error = device_check(device);
 
+	if (!error)
+		error = check_flags(&device->engine, "comp_mask", attr->comp_mask, KNOWN_ATTRS);
 	if (!error && attr->comp_mask & IBV_QP_INIT_ATTR_CREATE_FLAGS)
 		error = check_flags(&device->engine, "create_flags", attr->create_flags, 0);
 	if (!error && is_extended)

@@ -292,6 +292,10 @@ static int wr_complete(struct ibv_qp_ex *extended)
 	device_lock(device);
 	if (!error)
 		error = device_check_post(device);
+	/* For this, mlx5 gives another errno here than from ibv_post_send. */
+	if (!error && qp_state(qp->qp) < IBV_QPS_RTS)
+		error = qp_refuse(qp->qp, EINVAL,
+				  FAULT(WRONG_STATE, qp_state(qp->qp), IBV_QPS_RTS));
 	for (uint32_t i = 0; !error && i < qp->batch.count; i++)
 		error = qp_check_send(qp->qp, finish(draft_at(extended, i)), i);
 	for (uint32_t i = 0; !error && i < qp->batch.count; i++)

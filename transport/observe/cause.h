@@ -78,6 +78,7 @@
 	X(BELOW_CONTENTS, "the queue holds more than its new size") \
 	X(NO_SUCH_QUEUE, "the QP has no such queue of its own") \
 	X(NO_REQUEST_BEGUN, "a setter was called before any ibv_wr_ builder") \
+	X(MISALIGNED_COPY, "a copy of device memory must be in whole, aligned 4-byte words") \
 	X(IN_USE, "other objects still use it") \
 	X(LIMIT_REACHED, "the device has no more of these") \
 	X(UNSUPPORTED, "the device does not support it")
