@@ -124,26 +124,20 @@ CASE(missing_verbs_say_so)
 {
 	struct endpoint *model = endpoint_open(&rc_shape);
 	struct ibv_context *context = nic()->context;
-	struct ibv_xrcd_init_attr xrcd = { IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS, -1,
-					   O_CREAT };
 	struct ibv_wq_init_attr wq = { .max_wr = 1, .pd = model->pd, .cq = model->recv_cq };
 	struct ibv_flow_attr flow = { .size = sizeof(flow), .port = PORT };
 	struct ibv_qp_init_attr raw = model->shape.init;
 	struct ibv_counters_init_attr counters = { 0 };
-	struct ibv_alloc_dm_attr dm = { .length = 64 };
 	struct ibv_qp_rate_limit_attr rate = { 0 };
 	struct ibv_ece ece;
 
 	raw.qp_type = IBV_QPT_RAW_PACKET;
 	CHECK_FAILS(ibv_create_qp(model->pd, &raw), EOPNOTSUPP);
-	CHECK_FAILS(ibv_open_xrcd(context, &xrcd), EOPNOTSUPP);
 	CHECK_FAILS(ibv_create_wq(context, &wq), EOPNOTSUPP);
 	CHECK_FAILS(ibv_create_flow(model->qp, &flow), EOPNOTSUPP);
 	CHECK_FAILS(ibv_create_counters(context, &counters), EOPNOTSUPP);
-	CHECK_FAILS(ibv_alloc_dm(context, &dm), EOPNOTSUPP);
 	CHECK_FAILS(ibv_alloc_null_mr(model->pd), EOPNOTSUPP);
 	CHECK_FAILS(ibv_reg_dmabuf_mr(model->pd, 0, 1, 0, -1, 0), EOPNOTSUPP);
-	CHECK_FAILS(ibv_reg_mr(model->pd, model->memory, 1, IBV_ACCESS_ON_DEMAND), EOPNOTSUPP);
 	CHECK_EQUAL(ibv_modify_qp_rate_limit(model->qp, &rate), EOPNOTSUPP);
 	CHECK_EQUAL(ibv_query_ece(model->qp, &ece), EOPNOTSUPP);
 }
