@@ -66,12 +66,12 @@ struct ends {
 	struct endpoint theirs, ours;
 };
 
-static struct cm_id *find_listener(struct rdmacm *rdmacm, const struct cm_connection *connection,
-				   struct ends *ends)
+static struct cm_id *find_listener(struct rdmacm *rdmacm, const struct cm_message *request,
+				   const struct in6_addr *peer, struct ends *ends)
 {
 	const struct settings *settings = rdmacm->settings;
-	bool is_from_within = device_has_gid(settings, &connection->route.destination);
-	int port_space = ip_header_read(&connection->request, &ends->theirs, &ends->ours);
+	bool is_from_within = device_has_gid(settings, peer);
+	int port_space = ip_header_read(request, &ends->theirs, &ends->ours);
 	struct binding *binding;
 
 	/* Only the device's own programs may call it by the machine's other addresses. */
@@ -82,6 +82,14 @@ static struct cm_id *find_listener(struct rdmacm *rdmacm, const struct cm_connec
 	binding = ports_find_listener(&rdmacm->ports, (uint16_t)port_space, &ends->ours,
 				      is_from_within);
 	return binding ? container_of(binding, struct cm_id, source) : NULL;
+}
+
+bool incoming_has_listener(struct cm *cm, const struct cm_message *request,
+			   const struct in6_addr *peer)
+{
+	struct ends ends;
+
+	return find_listener(container_of(cm, struct rdmacm, qp1.cm), request, peer, &ends);
 }
 
 static int check_request(const struct cm_id *listener, const struct cm_message *request)
@@ -135,7 +143,7 @@ static int hear_request(struct cm *cm, struct cm_connection *connection)
 	const struct in6_addr *peer = &connection->route.destination;
 	uint32_t request_id = connection->request.local_id;
 	struct ends ends;
-	struct cm_id *listener = find_listener(rdmacm, connection, &ends);
+	struct cm_id *listener = find_listener(rdmacm, &connection->request, peer, &ends);
 	struct interest *interest;
 	struct cm_id *id;
 	int verdict;

@@ -82,13 +82,21 @@ static void send_mad(struct qp1 *qp1, struct outgoing *mad)
 	udp_flush(qp1->link);
 }
 
-static void receive_mad(void *context, const struct datagram *datagram)
+static void deliver(struct cm *cm, const struct datagram *datagram)
 {
-	struct qp1 *qp1 = context;
+	struct qp1 *qp1 = container_of(cm, struct qp1, cm);
 
 	cm_receive(&qp1->cm, datagram, clock_now());
 	/* Only now is it known whose a request is. Its answer is still in the queue. */
 	recorder_add(&qp1->recorder, datagram);
+}
+
+static void receive_mad(void *context, const struct datagram *datagram)
+{
+	struct qp1 *qp1 = context;
+
+	if (!early_hold(&qp1->early, &qp1->cm, datagram, clock_now()))
+		deliver(&qp1->cm, datagram);
 }
 
 static void send_burst(struct qp1 *qp1, uint64_t now)
@@ -118,10 +126,11 @@ void qp1_begin(struct qp1 *qp1)
 void qp1_end(struct qp1 *qp1)
 {
 	uint64_t now = clock_now();
-	uint64_t deadline;
+	uint64_t deadline = early_release(&qp1->early, &qp1->cm, deliver, now);
 
 	send_burst(qp1, now);
-	deadline = min_u64(cm_deadline(&qp1->cm), recorder_expire(&qp1->recorder, now));
+	deadline = min_u64(deadline, cm_deadline(&qp1->cm));
+	deadline = min_u64(deadline, recorder_expire(&qp1->recorder, now));
 	qp1->alarm.deadline = min_u64(deadline, qp1->queued ? qp1->burst_end : NEVER);
 }
 
@@ -186,6 +195,7 @@ int qp1_open(struct qp1 *qp1, const struct slots *slots, struct loop *loop,
 	qp1->alarm = (struct alarm){ .deadline = NEVER, .expired = alarm_expired };
 	loop_add_alarm(loop, &qp1->alarm);
 	list_init(&qp1->queue);
+	list_init(&qp1->early.waiting);
 	recorder_init(&qp1->recorder);
 	cm_init(&qp1->cm, &(struct cm_config){ .network = &qp1->network,
 					       .observer = &qp1->observer,

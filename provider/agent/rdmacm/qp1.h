@@ -1,6 +1,7 @@
 /* Drives the connection manager on slot 0's sockets. Every MAD passes through here. */
 #pragma once
 
+#include "provider/agent/rdmacm/early.h"
 #include "provider/agent/rdmacm/recorder.h"
 #include "provider/agent/slots.h"
 #include "transport/cm/cm.h"
@@ -17,6 +18,7 @@ struct qp1_socket {
 
 struct qp1 {
 	struct cm cm;
+	struct early_requests early;
 	struct recorder recorder;
 	const struct settings *settings;
 	struct udp_link *link;

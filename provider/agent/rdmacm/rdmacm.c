@@ -33,5 +33,5 @@ int rdmacm_open(struct rdmacm *rdmacm, const struct settings *settings, const st
 
 bool rdmacm_is_busy(const struct rdmacm *rdmacm)
 {
-	return rdmacm->channels.count || rdmacm->qp1.queued;
+	return rdmacm->channels.count || rdmacm->qp1.queued || rdmacm->qp1.early.count;
 }
