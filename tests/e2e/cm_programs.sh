@@ -1,0 +1,65 @@
+#!/bin/bash
+# Others' programs that connect through rdma_cm: perftest -R, qperf -cm1 and DAPL's dtest.
+# links: default
+# shellcheck source=tests/e2e/lib/e2e.sh
+. "$(dirname "$0")/lib/e2e.sh"
+need ib_send_bw qperf dtest
+
+QPERF_PORT=19765
+DTEST_PORT=15828 # where dtest tells its client the rdma_cm port
+
+# The buffer has its default 4 MiB. The default of 1000 writes each way is 8 GB of traffic.
+DTEST=(dtest -P uroce)
+[[ ${E2E_FULL-} ]] || DTEST+=(-B 20)
+
+perftest() {
+	cm_pair "$1" -R -F -n 50 -- "$1" -R -F -n 50 "$server_ip"
+	expect client '^ *[0-9]+ +50 '
+}
+
+# qperf_tests TEST...: each takes a second, which is the least.
+qperf_tests() {
+	local results
+
+	echo "$topology: qperf -cm1"
+	start server server -- qperf
+	await_server server $QPERF_PORT
+	run client client -- qperf "$server_ip" -cm1 -t 1 "$@"
+	stop server
+	results=$(grep -cE '^ +(bw|latency|msg_rate) += +[0-9.]*[1-9]' "$work/client.log") || true
+	((results == $#)) || fail "qperf gave $results results"
+}
+
+# configure_dapl SIDE ADDRESS: dtest wants the provider to have one name at both ends.
+configure_dapl() {
+	echo "uroce u2.0 nonthreadsafe default libdaplofa.so.2 dapl.2.0 \"$2 0\" \"\"" >"$work/$1.conf"
+	chmod a+r "$work/$1.conf"
+}
+
+# dapl SERVER-ADDRESS CLIENT-ADDRESS
+dapl() {
+	echo "$topology: dtest"
+	configure_dapl server "$1"
+	configure_dapl client "$2"
+	start server server -- env "DAT_OVERRIDE=$work/server.conf" "${DTEST[@]}"
+	await_server server $DTEST_PORT
+	run client client -- env "DAT_OVERRIDE=$work/client.conf" "${DTEST[@]}" -h "$1"
+	finish server
+	expect server 'PASSED'
+	expect client 'PASSED'
+}
+
+topology address
+for program in ib_send_bw ib_write_lat ib_read_bw ib_atomic_lat; do
+	perftest $program
+done
+qperf_tests rc_bw rc_rdma_read_lat rc_compare_swap_mr
+dapl 127.0.0.1 127.0.0.1
+
+topology veth4
+for program in ib_send_lat ib_write_bw ib_read_lat ib_atomic_bw; do
+	perftest $program
+done
+qperf_tests rc_lat rc_rdma_write_bw rc_fetch_add_mr
+dapl 192.0.2.1 192.0.2.2
+expect_nothing_left
