@@ -35,12 +35,13 @@ EXPORT ssize_t write(int fd, const void *bytes, size_t length)
 }
 
 /*
- * A channel is a socket, but librdmacm insists on a character device. The second function is for
- * programs built for a glibc before 2.33.
+ * A channel is a socket, but librdmacm insists on a character device. __fxstat() is for
+ * programs built for a glibc before 2.33. It must not call fstat() by name: clang's
+ * ThreadSanitizer defines fstat() in terms of __fxstat().
  */
 #define DEFINE_FSTAT(bits) \
 	DECLARE_NEXT(fstat##bits); \
-	EXPORT int fstat##bits(int fd, struct stat##bits *status) \
+	static int disguise##bits(int fd, struct stat##bits *status) \
 	{ \
 		int result = NEXT(fstat##bits)(fd, status); \
 \
@@ -51,10 +52,14 @@ EXPORT ssize_t write(int fd, const void *bytes, size_t length)
 		} \
 		return result; \
 	} \
+	EXPORT int fstat##bits(int fd, struct stat##bits *status) \
+	{ \
+		return disguise##bits(fd, status); \
+	} \
 	EXPORT int __fxstat##bits(int version, int fd, struct stat##bits *status); \
 	int __fxstat##bits(int version, int fd, struct stat##bits *status) \
 	{ \
-		return fstat##bits(fd, status); \
+		return disguise##bits(fd, status); \
 	}
 
 DEFINE_FSTAT()
