@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "tools/uroce/command.h"
@@ -12,7 +13,7 @@ static int set_variable(const char *name, const char *value, void *context)
 	return (*value ? setenv(name, value, 1) : unsetenv(name)) ? -errno : 0;
 }
 
-static bool is_on_path(const char *name)
+static bool find_on_path(const char *name, struct stat *status)
 {
 	const char *rest = getenv("PATH");
 
@@ -21,20 +22,41 @@ static bool is_on_path(const char *name)
 		char path[PATH_MAX];
 
 		snprintf(path, sizeof(path), "%.*s%s%s", length, rest, length ? "/" : "", name);
-		if (!access(path, F_OK))
+		if (!stat(path, status))
 			return true;
 		rest = rest[length] ? rest + length + 1 : NULL;
 	}
 	return false;
 }
 
+/*
+ * The loader ignores the preload for such a program, and sudo drops it even for root. Nothing of
+ * ours runs after that, so this is the last chance to say why there will be no device.
+ */
+static void warn_of_set_user_id(const char *name)
+{
+	struct complaint warning;
+	struct stat status;
+
+	if (!(strchr(name, '/') ? !stat(name, &status) : find_on_path(name, &status)) ||
+	    !S_ISREG(status.st_mode) || !(status.st_mode & S_ISUID))
+		return;
+	complain(&warning, 0,
+		 "%.300s is set-user-ID, so " DEVICE_NAME " will be lost; put uroce inside, as in "
+		 "`sudo -E uroce run -- PROGRAM`",
+		 name);
+	print_complaint(&warning);
+}
+
 /* Returns the errno. execvp() gives EACCES for a mere directory of PATH that it may not search. */
 static int execute(char **program)
 {
+	struct stat status;
+
 	execvp(*program, program);
 	if (errno != EACCES || strchr(*program, '/'))
 		return errno;
-	return is_on_path(*program) ? EACCES : ENOENT;
+	return find_on_path(*program, &status) ? EACCES : ENOENT;
 }
 
 /* The program takes this process' place, so its status and its signals need no passing on. */
@@ -48,6 +70,7 @@ static int run(struct options *options, char **program, struct complaint *compla
 	error = device_prepare(options, set_variable, complaint);
 	if (error)
 		return error;
+	warn_of_set_user_id(*program);
 	error = execute(program);
 	complain(complaint, -error, "cannot run '%.300s': %s", *program, strerror(error));
 	print_complaint(complaint);
