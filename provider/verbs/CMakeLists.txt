@@ -1,6 +1,6 @@
-add_library(uroce_provider MODULE abi.c context.c cq.c cq_ex.c device.c device_memory.c
-	event_queue.c guarded_memory.c mr.c multicast.c neighbours.c ops.c pd.c progress.c qp.c qp_ex.c
-	query.c srq.c xrcd.c)
+add_library(uroce_provider MODULE abi.c abi_layout.c checkers.c context.c cq.c cq_ex.c device.c
+	device_memory.c event_queue.c guarded_memory.c mr.c multicast.c neighbours.c ops.c pd.c progress.c
+	qp.c qp_ex.c query.c srq.c xrcd.c)
 target_link_libraries(uroce_provider PRIVATE uroce_engine uroce_link uroce_protocol
 	Threads::Threads ${CMAKE_DL_LIBS})
 # Its thread and its signal handler outlive any dlclose.
@@ -8,8 +8,11 @@ target_link_options(uroce_provider PRIVATE LINKER:-z,nodelete)
 set_target_properties(uroce_provider PROPERTIES OUTPUT_NAME uroce-rdmav34
 	LIBRARY_OUTPUT_DIRECTORY ${UROCE_LIB_DIR})
 
-# libibverbs adds its private ABI's number to the name that it loads. One file serves them all.
-foreach(abi 57 59 64 65)
-	add_custom_command(TARGET uroce_provider POST_BUILD COMMAND ${CMAKE_COMMAND} -E
-		create_symlink liburoce-rdmav34.so ${UROCE_LIB_DIR}/liburoce-rdmav${abi}.so)
+# libibverbs adds its private ABI's number to the name that it loads. One file serves them all,
+# and the numbers that are yet to come.
+file(MAKE_DIRECTORY ${UROCE_LIB_DIR})
+foreach(abi RANGE 57 99)
+	set(link ${UROCE_LIB_DIR}/liburoce-rdmav${abi}.so)
+	file(CREATE_LINK liburoce-rdmav34.so ${link} SYMBOLIC)
+	install(FILES ${link} DESTINATION lib/uroce)
 endforeach()

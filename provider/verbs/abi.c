@@ -5,20 +5,21 @@
 #include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "provider/protocol/settings.h"
+#include "provider/verbs/abi_layout.h"
 #include "transport/base/util.h"
 
+#define LIBRARY_NAME "libibverbs.so.1"
+
 enum {
-	OLDEST_RELEASE = 36,
-	NEWEST_RELEASE = 65,
-	FIRST_WITH_ATOMIC_WRITE = 44,
-	FIRST_WITH_FLUSH = 45,
+	FIRST_ABI_NUMBER = 34,
+	LAST_ABI_NUMBER = 999,
 	QP_IS_EXTENDED = 2,
 	MATCH_BY_NAME = 2,
-	/* The library's own fields, whose number grows, surround the public structures. */
+	/* The library's own fields, whose number may grow, follow the public structure. */
 	DEVICE_SIZE = sizeof(struct ibv_device) + 512,
-	CONTEXT_SIZE = sizeof(struct ibv_context) + 2048,
 };
 
 struct match {
@@ -51,63 +52,125 @@ struct context_tail {
 
 static struct {
 	const struct abi_provider *provider;
-	int release;
-	abi_function table[OP_COUNT];
+	char path[PATH_MAX];
+	size_t newer_builders; /* how many follow wr_abort in its ibv_qp_ex */
+	void (*register_driver)(const struct driver *driver);
 	void *(*alloc_context)(struct ibv_device *device, int command_fd, size_t size, void *offset,
 			       uint32_t driver_id);
-	void (*set_ops)(void *context, const abi_function *table);
+	abi_set_ops *set_ops;
 	void (*uninit_context)(void *context);
+	struct ibv_qp_ex *(*qp_to_qp_ex)(struct ibv_qp *qp);
 } library;
 
-/* The library's context ends in the public one, which begins with the device. */
-static struct ibv_context *find_public_context(void **words, const struct ibv_device *device)
+static void refuse_library(const struct complaint *complaint)
 {
-	while (*words != device)
-		words++;
-	return (struct ibv_context *)words;
+	dprintf(STDERR_FILENO,
+		"uroce: cannot work with %s: %s. Use rdma-core %d to %d, or a newer uroce.\n",
+		library.path, complaint->text, ABI_OLDEST_RELEASE, ABI_NEWEST_RELEASE);
 }
 
-void abi_close(struct ibv_context *verbs)
+/* The library's context ends in the public one, which has the whole size in front of it. */
+static struct ibv_context *find_public_context(char *allocation, const struct ibv_device *device)
 {
-	void *allocation = ((struct context_tail *)(verbs + 1))->allocation;
+	size_t size = ABI_CONTEXT_SIZE - sizeof(struct context_tail);
 
+	for (size_t offset = sizeof(size_t); offset + sizeof(struct ibv_context) <= size;
+	     offset += sizeof(void *)) {
+		struct ibv_context *verbs = (struct ibv_context *)(allocation + offset);
+
+		if (verbs->device == device && ((size_t *)verbs)[-1] == offset + sizeof(*verbs))
+			return verbs;
+	}
+	return NULL;
+}
+
+static void free_context(void *allocation)
+{
 	library.uninit_context(allocation);
 	free(allocation);
 }
 
-static void *alloc_context(struct ibv_device *device, int command_fd, void *private_data)
+void abi_close(struct ibv_context *verbs)
 {
-	void *allocation = library.alloc_context(device, command_fd, CONTEXT_SIZE, NULL, 0);
-	struct ibv_context *verbs;
-	struct context_tail *tail;
+	free_context(((struct context_tail *)(verbs + 1))->allocation);
+}
+
+static int set_operations(char *allocation, struct ibv_context *verbs, struct complaint *complaint)
+{
+	abi_function table[ABI_TABLE_SLOTS] = { 0 };
 	int error;
 
-	if (!allocation)
-		return NULL;
-	verbs = find_public_context(allocation, device);
+	if (!verbs)
+		return complain(complaint, -EOPNOTSUPP, "its struct ibv_context has changed");
+	error = abi_lay_out_table(library.set_ops, (char *)verbs - allocation,
+				  library.provider->operations, table, complaint);
+	if (!error)
+		library.set_ops(allocation, table);
+	return error;
+}
+
+static int open_context(void *allocation, struct ibv_device *device)
+{
+	struct ibv_context *verbs = find_public_context(allocation, device);
+	struct complaint complaint;
+	struct context_tail *tail;
+	int error = set_operations(allocation, verbs, &complaint);
+
+	if (error) {
+		refuse_library(&complaint);
+		return error;
+	}
 	tail = (struct context_tail *)(verbs + 1);
 	tail->allocation = allocation;
-	library.set_ops(allocation, library.table);
 	tail->owner = library.provider->open(verbs);
-	if (tail->owner)
+	return tail->owner ? 0 : -errno;
+}
+
+static void *alloc_context(struct ibv_device *device, int command_fd, void *private_data)
+{
+	void *allocation = library.alloc_context(device, command_fd, ABI_CONTEXT_SIZE, NULL, 0);
+	int error = allocation ? open_context(allocation, device) : 0;
+
+	if (!error)
 		return allocation;
-	error = errno;
-	abi_close(verbs);
-	errno = error;
+	free_context(allocation);
+	errno = -error;
 	return NULL;
+}
+
+static void mark_extended(struct abi_qp *qp, size_t newer_builders, abi_function atomic_write,
+			  abi_function flush)
+{
+	abi_function *newer =
+		(abi_function *)((char *)qp + offsetof(struct ibv_qp_ex, wr_abort)) + 1;
+	uint32_t flags = QP_IS_EXTENDED;
+
+	if (newer_builders > 0)
+		newer[0] = atomic_write;
+	if (newer_builders > 1)
+		newer[1] = flush;
+	memcpy(newer + newer_builders, &flags, sizeof(flags));
 }
 
 void abi_mark_extended(struct abi_qp *qp, abi_function atomic_write, abi_function flush)
 {
-	abi_function *slot =
-		(abi_function *)((char *)qp + offsetof(struct ibv_qp_ex, wr_abort)) + 1;
-	uint32_t flags = QP_IS_EXTENDED;
+	mark_extended(qp, library.newer_builders, atomic_write, flush);
+}
 
-	if (library.release >= FIRST_WITH_ATOMIC_WRITE)
-		*slot++ = atomic_write;
-	if (library.release >= FIRST_WITH_FLUSH)
-		*slot++ = flush;
-	memcpy(slot, &flags, sizeof(flags));
+/* Tries each place for the flags, until the library finds them. */
+static int measure_qp(struct complaint *complaint)
+{
+	for (size_t count = 0; count < ARRAY_SIZE(((struct abi_qp *)0)->room); count++) {
+		struct abi_qp qp;
+
+		memset(&qp, 0, sizeof(qp));
+		mark_extended(&qp, count, NULL, NULL);
+		if (library.qp_to_qp_ex(&qp.verbs)) {
+			library.newer_builders = count;
+			return 0;
+		}
+	}
+	return complain(complaint, -EOPNOTSUPP, "its struct ibv_qp_ex has changed");
 }
 
 static void *alloc_device(void *sysfs_device)
@@ -115,46 +178,53 @@ static void *alloc_device(void *sysfs_device)
 	return calloc(1, DEVICE_SIZE);
 }
 
-/* The release ends the library's real name: libibverbs.so.1.14.44.0 is release 44. */
-static int find_release(void *handle)
+/* The real name may tell the release: libibverbs.so.1.14.44.0 is 44. If not, this gives 0. */
+static long release_in_name(const char *path)
 {
-	struct link_map *map;
-	char path[PATH_MAX];
-	char *dot;
+	const char *version = strstr(basename(path), ".so.1.");
+	const char *dot = version ? strchr(version + strlen(".so.1."), '.') : NULL;
 
-	if (dlinfo(handle, RTLD_DI_LINKMAP, &map) || !realpath(map->l_name, path))
-		return 0;
-	dot = strrchr(path, '.');
-	if (dot) {
-		*dot = '\0';
-		dot = strrchr(path, '.');
-	}
-	return dot ? (int)strtol(dot + 1, NULL, 10) : 0;
-}
-
-static void lay_out_table(int release)
-{
-#define FIRST_RELEASE(name, first) first,
-	static const uint8_t first_release[OP_COUNT] = { ABI_OPERATIONS(FIRST_RELEASE) };
-	abi_function *slot = library.table;
-
-	for (int operation = 0; operation < OP_COUNT; operation++)
-		if (first_release[operation] <= release)
-			*slot++ = library.provider->operations[operation];
+	return dot ? strtol(dot + 1, NULL, 10) : 0;
 }
 
 /* Its name ends in the release that last changed the private interface. */
-static void *find_register_function(void *handle, int release)
+static void *find_register_function(void *handle)
 {
 	void *function = NULL;
 
-	for (int abi = release; !function && abi >= 34; abi--) {
+	for (int abi = FIRST_ABI_NUMBER; !function && abi <= LAST_ABI_NUMBER; abi++) {
 		char name[48];
 
 		snprintf(name, sizeof(name), "verbs_register_driver_%d", abi);
 		function = dlsym(handle, name);
 	}
 	return function;
+}
+
+static int find_library(struct complaint *complaint)
+{
+	/* By handle, since a program that used dlopen may have kept the symbols to itself. */
+	void *handle = dlopen(LIBRARY_NAME, RTLD_LAZY | RTLD_NOLOAD);
+	struct link_map *map;
+	long release;
+
+	if (!handle || dlinfo(handle, RTLD_DI_LINKMAP, &map) ||
+	    !realpath(map->l_name, library.path))
+		snprintf(library.path, sizeof(library.path), LIBRARY_NAME);
+	if (!handle)
+		return complain(complaint, -ENOENT, "the program has not loaded it by that name");
+	release = release_in_name(library.path);
+	if (release > 0 && release < ABI_OLDEST_RELEASE)
+		return complain(complaint, -EOPNOTSUPP, "release %ld is too old", release);
+	library.register_driver = find_register_function(handle);
+	library.alloc_context = dlsym(handle, "_verbs_init_and_alloc_context");
+	library.set_ops = dlsym(handle, "verbs_set_ops");
+	library.uninit_context = dlsym(handle, "verbs_uninit_context");
+	library.qp_to_qp_ex = dlsym(handle, "ibv_qp_to_qp_ex");
+	if (!library.register_driver || !library.alloc_context || !library.set_ops ||
+	    !library.uninit_context || !library.qp_to_qp_ex)
+		return complain(complaint, -EOPNOTSUPP, "it lacks a function that providers need");
+	return measure_qp(complaint);
 }
 
 void abi_register(const struct abi_provider *provider)
@@ -169,25 +239,12 @@ void abi_register(const struct abi_provider *provider)
 					      .alloc_context = alloc_context,
 					      .alloc_device = alloc_device,
 					      .uninit_device = free };
-	/* By handle, since a program that used dlopen may have kept the symbols to itself. */
-	void *handle = dlopen("libibverbs.so.1", RTLD_LAZY | RTLD_NOLOAD);
-	int release = handle ? find_release(handle) : 0;
-	void (*register_driver)(const struct driver *) = NULL;
+	struct complaint complaint;
 
-	if (release >= OLDEST_RELEASE && release <= NEWEST_RELEASE) {
-		register_driver = find_register_function(handle, release);
-		library.alloc_context = dlsym(handle, "_verbs_init_and_alloc_context");
-		library.set_ops = dlsym(handle, "verbs_set_ops");
-		library.uninit_context = dlsym(handle, "verbs_uninit_context");
-	}
-	if (!register_driver || !library.alloc_context || !library.set_ops ||
-	    !library.uninit_context) {
-		fprintf(stderr, "uroce: this libibverbs is release %d; use one from %d to %d\n",
-			release, OLDEST_RELEASE, NEWEST_RELEASE);
+	if (find_library(&complaint)) {
+		refuse_library(&complaint);
 		return;
 	}
 	library.provider = provider;
-	library.release = release;
-	lay_out_table(release);
-	register_driver(&driver);
+	library.register_driver(&driver);
 }
