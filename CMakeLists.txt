@@ -40,6 +40,7 @@ pkg_check_modules(URING REQUIRED IMPORTED_TARGET liburing)
 add_subdirectory(transport)
 add_subdirectory(provider)
 add_subdirectory(tools)
+add_subdirectory(packaging)
 
 if(UROCE_TESTS)
 	pkg_check_modules(CUNIT IMPORTED_TARGET cunit)

@@ -29,4 +29,6 @@ void print_complaint(const struct complaint *complaint);
 
 /* The list ends with NULL. */
 void print_overview(const struct subcommand *const *subcommands);
+void print_manual(const struct subcommand *const *subcommands);
+void print_completion(const struct subcommand *const *subcommands);
 void print_help(const struct subcommand *subcommand);

@@ -46,6 +46,15 @@ static int dispatch(char **words, struct complaint *complaint)
 		puts("uroce " UROCE_VERSION);
 		return 0;
 	}
+	/* For the build, which installs what they print. */
+	if (!strcmp(*words, "--print-manual")) {
+		print_manual(subcommands);
+		return 0;
+	}
+	if (!strcmp(*words, "--print-completion")) {
+		print_completion(subcommands);
+		return 0;
+	}
 	for (const struct subcommand *const *each = subcommands; *each; each++)
 		if (!strcmp(*words, (*each)->name))
 			return run(*each, words + 1, complaint);
