@@ -146,3 +146,8 @@ static inline void *abi_owner(struct ibv_context *verbs)
 {
 	return *(void **)(verbs + 1);
 }
+
+static inline void *abi_allocation(struct ibv_context *verbs)
+{
+	return ((void **)(verbs + 1))[1];
+}

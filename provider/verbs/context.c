@@ -52,6 +52,7 @@ void *context_open(struct ibv_context *verbs, const struct engine_signals *signa
 
 	if (!context)
 		return NULL;
+	context->allocation = abi_allocation(verbs);
 	context->verbs = verbs;
 	list_init(&context->objects);
 	list_init(&context->channels);

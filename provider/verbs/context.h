@@ -6,9 +6,11 @@
 #include "provider/verbs/event_queue.h"
 
 struct context {
+	/* Leak checkers want a pointer to the start of each block, so the link comes first. */
+	struct list link;
+	void *allocation; /* the block that holds `verbs` */
 	struct ibv_context *verbs;
 	struct device *device;
-	struct list link;
 	struct list objects;
 	struct list channels;
 	struct event_queue async_events;

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "provider/protocol/message.h"
+#include "provider/verbs/checkers.h"
 #include "provider/verbs/guarded_memory.h"
 #include "provider/verbs/multicast.h"
 
@@ -134,21 +135,19 @@ __attribute__((destructor)) static void finish_answering(void)
 		return;
 	list_for_each(node, &process.devices) {
 		struct device *device = container_of(node, struct device, link_to_others);
+		bool is_idle;
 
 		/* With a limit, as exit may be called from a signal that interrupted a verb. */
 		device->waiters++;
-		if (!pthread_mutex_timedlock(&device->lock, &limit))
+		is_idle = !pthread_mutex_timedlock(&device->lock, &limit);
+		if (is_idle)
 			pthread_mutex_unlock(&device->lock);
 		device->waiters--;
+		/* valgrind takes a running thread's storage for a leak. */
+		if (is_idle && device->state != DEVICE_INHERITED && runs_under_valgrind())
+			progress_stop(device);
 	}
 	pthread_mutex_unlock(&process.lock);
-}
-
-static bool runs_under_valgrind(void)
-{
-	const char *preload = getenv("LD_PRELOAD");
-
-	return preload && strstr(preload, "/vgpreload_");
 }
 
 static int open_io(enum io_choice choice, struct complaint *complaint)

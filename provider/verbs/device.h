@@ -13,11 +13,11 @@ enum device_state {
 };
 
 struct device {
+	struct list link_to_others; /* first, or valgrind takes an open device for a leak */
 	pthread_mutex_t lock;
 	atomic_uint waiters;
 	int holder_errno, holder_cancel_state;
 	enum device_state state;
-	struct list link_to_others;
 	unsigned int users;
 	struct list contexts;
 	struct list group_sockets;

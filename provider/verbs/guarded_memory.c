@@ -9,6 +9,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "provider/verbs/checkers.h"
+
 #ifndef MADV_POPULATE_READ
 #define MADV_POPULATE_READ 22
 #define MADV_POPULATE_WRITE 23
@@ -16,11 +18,22 @@
 
 /* Initial-exec, because a handler must not make the loader allocate. */
 static _Thread_local sigjmp_buf *volatile escape __attribute__((tls_model("initial-exec")));
-static struct sigaction earlier_segv, earlier_bus;
+static struct dma dma;
 
-static void pass_on(int number, siginfo_t *info, void *context)
+/*
+ * A program's handler may pass faults on to the one that it found, or put that one back. So each
+ * time that we get in front again, it is with another function, which has its own predecessor.
+ */
+#define LAYERS 4
+static struct guarded_signal {
+	int number;
+	unsigned int layers;
+	struct sigaction earlier[LAYERS];
+} segv = { SIGSEGV }, bus = { SIGBUS };
+
+static void pass_on(unsigned int layer, int number, siginfo_t *info, void *context)
 {
-	struct sigaction *slot = number == SIGSEGV ? &earlier_segv : &earlier_bus;
+	struct sigaction *slot = &(number == SIGSEGV ? &segv : &bus)->earlier[layer];
 	struct sigaction earlier = *slot;
 
 	if (earlier.sa_handler == SIG_DFL || earlier.sa_handler == SIG_IGN) {
@@ -41,26 +54,63 @@ static void pass_on(int number, siginfo_t *info, void *context)
 		earlier.sa_handler(number);
 }
 
-static void on_fault(int number, siginfo_t *info, void *context)
+static void on_fault(unsigned int layer, int number, siginfo_t *info, void *context)
 {
 	sigjmp_buf *target = escape;
 
 	if (!target || info->si_code <= 0) {
-		pass_on(number, info, context);
+		pass_on(layer, number, info, context);
 		return;
 	}
 	escape = NULL;
 	siglongjmp(*target, 1);
 }
 
-static void install_handler(void)
-{
-	/* SA_NODEFER spares every copy the system call that would save the signal mask. */
-	struct sigaction action = { .sa_sigaction = on_fault,
-				    .sa_flags = SA_SIGINFO | SA_NODEFER | SA_ONSTACK };
+#define DEFINE_HANDLER(layer) \
+	static void on_fault_##layer(int number, siginfo_t *info, void *context) \
+	{ \
+		on_fault(layer, number, info, context); \
+	}
 
-	sigaction(SIGSEGV, &action, &earlier_segv);
-	sigaction(SIGBUS, &action, &earlier_bus);
+DEFINE_HANDLER(0)
+DEFINE_HANDLER(1)
+DEFINE_HANDLER(2)
+DEFINE_HANDLER(3)
+
+static void get_in_front(struct guarded_signal *guarded)
+{
+	static void (*const handlers[LAYERS])(
+		int, siginfo_t *, void *) = { on_fault_0, on_fault_1, on_fault_2, on_fault_3 };
+	/* SA_NODEFER spares every copy the system call that would save the signal mask. */
+	struct sigaction action = { .sa_flags = SA_SIGINFO | SA_NODEFER | SA_ONSTACK };
+	struct sigaction current;
+
+	if (guarded->layers == LAYERS || sigaction(guarded->number, NULL, &current))
+		return;
+	for (unsigned int layer = 0; layer < guarded->layers; layer++)
+		if (current.sa_sigaction == handlers[layer])
+			return;
+	guarded->earlier[guarded->layers] = current;
+	action.sa_sigaction = handlers[guarded->layers++];
+	sigaction(guarded->number, &action, NULL);
+}
+
+void memory_keep_guard(void)
+{
+	/* Not a mutex, which a fork could leave locked. Whoever holds it does this same work. */
+	static atomic_flag is_busy = ATOMIC_FLAG_INIT;
+
+	if (atomic_flag_test_and_set(&is_busy))
+		return;
+	get_in_front(&segv);
+	get_in_front(&bus);
+	atomic_flag_clear(&is_busy);
+}
+
+static void set_up(void)
+{
+	dma = dma_choose();
+	memory_keep_guard();
 }
 
 struct job {
@@ -85,7 +135,7 @@ static bool guard(void (*work)(const struct job *job), const struct job *job)
 
 static void copy(const struct job *job)
 {
-	memcpy(job->to, job->from, job->length);
+	dma.fetch(job->to, job->from, job->length);
 }
 
 /* Programs spin on a message's last byte or word, so that comes last, and in one store. */
@@ -103,7 +153,7 @@ static void place(const struct job *job)
 
 	while (tail > job->length || (uintptr_t)(to + job->length) % tail)
 		tail /= 2;
-	memcpy(to, from, job->length - tail);
+	dma.store(to, from, job->length - tail);
 	memcpy(&last, from + job->length - tail, tail);
 	to += job->length - tail;
 	if (tail == sizeof(last.u64))
@@ -159,7 +209,7 @@ struct memory *guarded_memory(void)
 	static struct memory memory = { &ops };
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-	pthread_once(&once, install_handler);
+	pthread_once(&once, set_up);
 	return &memory;
 }
 

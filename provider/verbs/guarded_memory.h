@@ -9,5 +9,8 @@
 /* Installs the handler, the first time. */
 struct memory *guarded_memory(void);
 
+/* Puts the handler back in front, if the program has installed one of its own since. */
+void memory_keep_guard(void);
+
 /* Commits a range, as pinning would. Returns 0, -EFAULT or -ENOMEM. */
 int memory_populate(void *address, size_t length, bool writable);

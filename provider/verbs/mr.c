@@ -28,6 +28,7 @@ struct ibv_mr *mr_create(struct ibv_pd *pd, const struct region_attr *attr, uint
 
 	if (!mr)
 		return NULL;
+	memory_keep_guard();
 	error = region_create(pd_of(pd), attr, &mr->region);
 	if (!error) {
 		mr->abi.access = (int)attr->access;

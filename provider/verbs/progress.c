@@ -338,6 +338,8 @@ void progress_stop(struct device *device)
 {
 	struct progress *progress = &device->progress;
 
+	if (progress->is_stopping)
+		return;
 	device_lock(device);
 	progress->is_stopping = true;
 	progress_hand_back(device);

@@ -145,6 +145,42 @@ CASES(programs_handler_gets_its_own, own_faults)
 	CHECK_EQUAL(child_wait(child_start(fault_with_a_handler, row)), 0);
 }
 
+static struct sigaction displaced;
+static volatile sig_atomic_t faults_passed_on;
+
+static void pass_on(int signal, siginfo_t *info, void *context)
+{
+	faults_passed_on++;
+	displaced.sa_sigaction(signal, info, context);
+}
+
+/* As a crash reporter or a language's runtime does, when it starts after the device was opened. */
+static void fault_with_a_late_handler(int line, const void *argument)
+{
+	const struct own_fault *fault = argument;
+	struct sigaction action = { .sa_sigaction = recover, .sa_flags = SA_SIGINFO };
+	struct ibv_pd *pd;
+	struct ibv_mr *mr;
+
+	CHECK_EQUAL(sigaction(fault->signal, &action, NULL), 0);
+	pd = make_pd(nic()->context);
+	action.sa_sigaction = pass_on;
+	CHECK_EQUAL(sigaction(fault->signal, &action, &displaced), 0);
+	check_every_fault_is_an_error();
+	CHECK_EQUAL(faults_passed_on, 0);
+
+	mr = register_and_lose(pd, fault->loss);
+	if (!sigsetjmp(recovery, 1))
+		*(volatile uint8_t *)mr->addr = 1;
+	CHECK(fault_address == mr->addr);
+	CHECK_EQUAL(faults_passed_on, 1);
+}
+
+CASES(late_handler_gets_only_its_own, own_faults)
+{
+	CHECK_EQUAL(child_wait(child_start(fault_with_a_late_handler, row)), 0);
+}
+
 static void fault_without_a_handler(int line, const void *argument)
 {
 	const struct own_fault *fault = argument;
