@@ -134,41 +134,55 @@ static bool will_watch_memory(const struct device *device, const struct ibv_wc *
 	return qp && qp->sq.completed == qp->sq.posted;
 }
 
-/* Takes the lock, and drives the engine if need be. Returns whether to yield the CPU afterwards. */
-static bool begin_poll(struct device *device, const struct cq *cq)
+/* Drives the engine if the CQ is empty. Returns true if the caller had best yield the CPU. */
+static bool refill(struct device *device, const struct cq *cq)
 {
-	device_lock_politely(device);
 	return !cq->count && device->state == DEVICE_WORKING && progress_poll(device);
 }
 
+/* Takes the lock. */
+static void begin_poll(struct device *device, const struct cq *cq)
+{
+	device_lock_politely(device);
+	if (!refill(device, cq))
+		return;
+	/*
+	 * What we wait for may need this CPU. Look again afterwards: on an "empty" from before, a
+	 * program would see its peer's disconnect ahead of the completions that preceded it.
+	 */
+	device_unlock(device);
+	sched_yield();
+	device_lock_politely(device);
+	refill(device, cq);
+}
+
 /* `last` is NULL if nothing was polled. */
-static void end_poll(struct device *device, const struct ibv_wc *last, bool should_yield)
+static void end_poll(struct device *device, const struct ibv_wc *last)
 {
 	if (last && will_watch_memory(device, last))
 		progress_hand_back(device);
 	device_unlock(device);
-	/* What we wait for may need this CPU. */
-	if (should_yield)
-		sched_yield();
 }
 
 int verb_poll_cq(struct ibv_cq *verbs, int most, struct ibv_wc *completions)
 {
 	struct device *device = device_of(verbs->context);
-	bool should_yield = begin_poll(device, cq_of(verbs));
-	int count = cq_poll(cq_of(verbs), most, completions);
+	int count;
 
-	end_poll(device, count > 0 ? &completions[count - 1] : NULL, should_yield);
+	begin_poll(device, cq_of(verbs));
+	count = cq_poll(cq_of(verbs), most, completions);
+	end_poll(device, count > 0 ? &completions[count - 1] : NULL);
 	return count;
 }
 
 int cq_poll_one(struct verbs_cq *cq, struct cqe *cqe)
 {
 	struct device *device = cq->object.context->device;
-	bool should_yield = begin_poll(device, cq->cq);
-	int count = cq_poll_entry(cq->cq, cqe);
+	int count;
 
-	end_poll(device, count > 0 ? &cqe->wc : NULL, should_yield);
+	begin_poll(device, cq->cq);
+	count = cq_poll_entry(cq->cq, cqe);
+	end_poll(device, count > 0 ? &cqe->wc : NULL);
 	return count;
 }
 

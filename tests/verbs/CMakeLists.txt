@@ -15,7 +15,7 @@ endfunction()
 
 add_custom_target(verbs_tests)
 foreach(topic channel completion datagram event fatal fault huge modify neighbour object posting process
-		protection query region retry thread transfer)
+		protection query region retry thread transfer yield)
 	add_executable(verbs_${topic}_test ${topic}_test.c)
 	target_link_libraries(verbs_${topic}_test PRIVATE verbs_fixture)
 	add_dependencies(verbs_tests verbs_${topic}_test)
