@@ -8,6 +8,12 @@ add_library(two_mains MODULE lib/two_mains.c)
 target_link_libraries(two_mains PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 add_library(announce MODULE lib/announce.c)
 target_link_libraries(announce PRIVATE ${CMAKE_DL_LIBS})
+# mpi.sh builds it with mpicc. This too is for the warnings and the linter.
+pkg_check_modules(MPI QUIET IMPORTED_TARGET ompi-c)
+if(MPI_FOUND)
+	add_library(mpi_check OBJECT lib/mpi_check.c)
+	target_link_libraries(mpi_check PRIVATE PkgConfig::MPI)
+endif()
 # The benchmarks run on this folder's library, and find their ceiling among its helpers.
 add_executable(udp_ceiling ${PROJECT_SOURCE_DIR}/tools/bench/udp_ceiling.c)
 target_link_libraries(udp_ceiling PRIVATE PkgConfig::ISAL PkgConfig::URING)

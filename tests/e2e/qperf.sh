@@ -1,0 +1,28 @@
+#!/bin/bash
+# qperf's SENDs, WRITEs and READs, and the two tests in which it checks what atomics return.
+# links: default
+# shellcheck source=tests/e2e/lib/e2e.sh
+. "$(dirname "$0")/lib/e2e.sh"
+# shellcheck source=tests/e2e/lib/middleware.sh
+. "$E2E_LIB/middleware.sh"
+need qperf
+
+QPERF_PORT=19765
+
+# measure TEST KIND: it runs for a second, so only tests of small messages keep the capture small.
+measure() {
+	run_recorded qperf "$server_ip" -cm1 -t 1 "$1"
+	expect client '^ +(latency|msg_rate) += +[0-9.]*[1-9]'
+	expect_carried "$2" 1
+}
+
+topology address
+start server server -- qperf
+await_server server $QPERF_PORT
+measure rc_lat RC_SEND
+measure rc_rdma_write_lat RC_WRITE
+measure rc_rdma_read_lat RC_READ_RESPONSE
+measure ver_rc_compare_swap RC_ATOMIC_ACK
+measure ver_rc_fetch_add RC_ATOMIC_ACK
+stop server
+expect_nothing_left
