@@ -8,6 +8,17 @@ static bool is_broken(const struct end *end)
 	return qp_state(end->qp) == IBV_QPS_ERR;
 }
 
+static bool is_deaf(const struct end *end)
+{
+	return qp_state(end->responder) == IBV_QPS_ERR;
+}
+
+/* Whether messages between it and its peer can go missing, come twice or change places. */
+static bool is_lossy(const struct end *end)
+{
+	return !end->kind->is_reliable && (!world.is_faultless || world.has_late_receives);
+}
+
 /* Nothing from this request on may take effect. */
 static unsigned int first_mistake(const struct end *end)
 {
@@ -40,7 +51,7 @@ static void note_retry(struct end *end, const struct fault *fault)
 		end->retries = 0;
 		return;
 	}
-	REQUIRE(!world.is_faultless || is_broken(end->peer), "a retry on a faultless network: %s",
+	REQUIRE(!world.is_faultless || is_deaf(end->peer), "a retry on a faultless network: %s",
 		cause_name(fault->cause));
 	totals.retries++;
 	end->retries = fault->seen == end->retried_psn ? end->retries + 1 : 1;
@@ -74,6 +85,8 @@ void model_notice(struct observer *observer, const struct event *event)
 
 	if (world.is_verbose)
 		trace_event(node, event);
+	if (event->kind == EVENT_SENT && !packet_has(event->packet, IS_RESPONSE))
+		note_request_sent(find_end(node, event->qpn), event->wr_id);
 	if (event->kind == EVENT_RETRIED)
 		note_retry(find_end(node, event->qpn), &event->fault);
 	else if (event->kind == EVENT_COMPLETED && !(event->opcode & IBV_WC_RECV))
@@ -143,7 +156,7 @@ static bool is_lawful_failure(const struct end *end, enum ibv_wc_status status)
 		return false;
 	/* A peer that has failed is silent, and the NAK that told of it can be lost. */
 	return world.is_merciless ||
-	       (is_broken(end->peer) && (made_mistake(end->peer) || made_mistake(end)) &&
+	       (is_deaf(end->peer) && (made_mistake(end->peer) || made_mistake(end)) &&
 		(!world.is_faultless || made_mistake(end->peer)));
 }
 
@@ -184,23 +197,25 @@ static bool arrived_as(const struct work *work, const struct ibv_wc *wc, const u
 
 	return wc->opcode == kind->arrival && length == work->local.length &&
 	       !!(wc->wc_flags & IBV_WC_WITH_IMM) == kind->has_immediate &&
+	       !!(wc->wc_flags & IBV_WC_WITH_INV) == (kind->opcode == IBV_WR_SEND_WITH_INV) &&
 	       (!kind->has_immediate || wc->imm_data == work->immediate) &&
 	       (kind->arrival != IBV_WC_RECV || !memcmp(data, work->data, length));
 }
 
 /* Returns the request that the message came from. */
 static const struct work *identify(const struct end *end, const struct planned_receive *receive,
-				   const struct ibv_wc *wc)
+				   const struct work *meant, const struct ibv_wc *wc)
 {
 	static uint8_t seen[2 * TARGET_LENGTH];
 	const struct end *peer = end->peer;
 	uint32_t header = end->kind->is_datagram ? GRH_LENGTH : 0;
-	const struct work *first = receive->work, *last = receive->work;
+	const struct work *first = meant, *last = meant;
 
-	if (!end->kind->is_reliable && (!world.is_faultless || world.has_late_receives)) {
+	if (is_lossy(end)) {
 		first = peer->work;
 		last = peer->work + peer->work_count - 1;
 	}
+	REQUIRE(first, "QP %u received more than was sent", wc->qp_num);
 	buffer_read(&receive->buffer, seen);
 	for (const struct work *work = first; work <= last; work++)
 		if (work < peer->work + first_mistake(peer) &&
@@ -209,12 +224,72 @@ static const struct work *identify(const struct end *end, const struct planned_r
 	fail("QP %u: receive %u is not what was sent", wc->qp_num, end->received);
 }
 
-static bool take_receive(struct end *end, const struct ibv_wc *wc)
+/* An SRQ gives out receives that were planned for any QP of the node. */
+static struct planned_receive *find_receive(struct end *end, uint64_t wr_id)
 {
-	const struct planned_receive *receive = &end->receives[end->receives_completed++];
-	const struct mistake *mistake = receive->work->mistake;
+	for (struct end *other = world.ends; other < world.ends + world.end_count; other++)
+		for (unsigned int i = 0; other->node == end->node && i < other->receives_posted;
+		     i++)
+			if (other->receives[i].wr_id == wr_id)
+				return &other->receives[i];
+	return NULL;
+}
+
+/* Returns the request whose turn it is, if one is left. */
+static const struct work *use_up(struct end *end, struct planned_receive *receive)
+{
+	unsigned int turn = end->receives_completed++;
+	const struct work *meant = turn < end->receive_count ? end->receives[turn].work : NULL;
+	struct sim_srq *srq = is_xrc(end) && meant ? meant->srq : end->srq;
+
+	REQUIRE(!receive->is_used, "a receive completed twice");
+	REQUIRE(receive->work->srq == srq && (srq || receive->work == meant),
+		"a receive came from the wrong queue, or out of turn");
+	receive->is_used = true;
+	if (srq) {
+		srq->polled++;
+		totals.shared_received++;
+	}
+	return meant;
+}
+
+static void note_arrival(struct end *end, const struct ibv_wc *wc)
+{
+	if (end->kind->is_datagram) {
+		REQUIRE(wc->src_qp == end->attr.dest_qp_num && wc->wc_flags & IBV_WC_GRH,
+			"a datagram does not name its sender");
+		totals.datagrams_received++;
+	}
+	if (wc->wc_flags & IBV_WC_WITH_INV) {
+		REQUIRE(wc->invalidated_rkey == end->lent[end->invalidated]->rkey,
+			"a receive names the wrong key");
+		end->invalidated++;
+		totals.invalidations++;
+	}
+	totals.uc_received += end->kind->type == IBV_QPT_UC;
+	end->received++;
+}
+
+/* Other WRITEs may have covered it since, but a lost packet must not have left a hole. */
+static void check_written_whole(const struct end *end, const struct work *work)
+{
+	const uint8_t *target = end->node->arena.actual + end->target;
+
+	for (uint32_t i = work->offset; i < work->offset + work->local.length; i++)
+		REQUIRE(target[i] == work->leaves[i - work->offset] ||
+				is_left_by(end->peer, 0, end->peer->posted, i, target[i]),
+			"a WRITE arrived without byte %u", i - work->offset);
+}
+
+static bool take_receive(struct end *end, struct planned_receive *receive, const struct ibv_wc *wc)
+{
+	const struct work *work = use_up(end, receive);
+	const struct mistake *mistake = work ? work->mistake : NULL;
 	bool follows_success = end->received + 1 == end->receives_completed;
 
+	/* UC uses a receive again after a message that was cut short. */
+	if (follows_success && is_lossy(end) && !end->kind->is_datagram)
+		buffer_accept(&receive->buffer, ANY_RECEIVE_LENGTH);
 	if (wc->status) {
 		REQUIRE(wc->status == IBV_WC_WR_FLUSH_ERR ||
 				(mistake && wc->status == mistake->receive_status),
@@ -225,24 +300,22 @@ static bool take_receive(struct end *end, const struct ibv_wc *wc)
 		return true;
 	}
 	REQUIRE(follows_success, "a receive succeeded after a failure");
-	if (end->kind->is_datagram) {
-		REQUIRE(wc->src_qp == end->attr.dest_qp_num && wc->wc_flags & IBV_WC_GRH,
-			"a datagram does not name its sender");
-		totals.datagrams_received++;
-	}
+	work = identify(end, receive, work, wc);
 	if (wc->opcode == IBV_WC_RECV)
 		buffer_accept(&receive->buffer, wc->byte_len);
-	end->received++;
-	return identify(end, receive, wc)->flags & IBV_SEND_SOLICITED;
+	else if (is_lossy(end))
+		check_written_whole(end, work);
+	note_arrival(end, wc);
+	return work->flags & IBV_SEND_SOLICITED;
 }
 
 bool model_take_completion(struct node *node, const struct ibv_wc *wc)
 {
 	struct end *end = find_end(node, wc->qp_num);
+	struct planned_receive *receive = find_receive(end, wc->wr_id);
 
-	if (end->receives_completed < end->receives_posted &&
-	    end->receives[end->receives_completed].wr_id == wc->wr_id)
-		return take_receive(end, wc);
+	if (receive)
+		return take_receive(end, receive, wc);
 	take_send(end, wc);
 	return wc->status;
 }
@@ -253,15 +326,16 @@ static void check_target(const struct end *end)
 	const struct arena *arena = &end->peer->node->arena;
 	const uint8_t *actual = arena->actual + end->peer->target;
 	uint8_t *expected = arena->expected + end->peer->target;
+	unsigned int certain = is_lossy(end) ? 0 : end->succeeded;
 
-	for (const struct work *work = end->work; work < end->work + end->succeeded; work++)
+	for (const struct work *work = end->work; work < end->work + certain; work++)
 		if (work->leaves)
 			memcpy(expected + work->offset, work->leaves, work->local.length);
 	if (!memcmp(actual, expected, TARGET_LENGTH))
 		return;
 	for (uint32_t i = 0; i < TARGET_LENGTH; i++)
 		REQUIRE(actual[i] == expected[i] ||
-				is_left_by(end, end->succeeded, first_mistake(end), i, actual[i]),
+				is_left_by(end, certain, first_mistake(end), i, actual[i]),
 			"QP %u: byte %u of its target is wrong", qp_number(end->qp), i);
 	memcpy(expected, actual, TARGET_LENGTH);
 }
@@ -272,8 +346,11 @@ static void check_arrivals(const struct end *end)
 
 	for (unsigned int i = 0; i < end->peer->succeeded; i++)
 		sent += end->peer->work[i].kind->arrival != 0;
-	REQUIRE(end->receives_completed == end->receive_count, "a receive was never flushed");
-	if (end->kind->is_reliable || (world.is_faultless && !world.has_late_receives))
+	REQUIRE(shares_receives(end) || end->receives_completed == end->receive_count,
+		"a receive was never flushed");
+	REQUIRE(end->last_wqe_events == (end->srq != NULL), "%u last-WQE events",
+		end->last_wqe_events);
+	if (!is_lossy(end))
 		REQUIRE(end->received >= sent, "%u messages were sent, but %u received", sent,
 			end->received);
 }
@@ -283,6 +360,7 @@ void model_check_outcome(void)
 	for (struct end *end = world.ends; end < world.ends + world.end_count; end++) {
 		check_target(end);
 		check_arrivals(end);
+		windows_check(end);
 		totals.requests += end->work_count;
 	}
 	for (struct node *node = world.nodes; node < world.nodes + world.node_count; node++)

@@ -35,6 +35,10 @@ static void plan_network(void)
 static void plan_end(struct end *end, enum ibv_mtu mtu)
 {
 	end->signals_all = chance(20);
+	end->pauses_left = chance(25) ? between(1, 4) : 0;
+	end->lent_count = 1;
+	if (!is_xrc(end) && chance(30))
+		end->srq = &end->node->srqs[end->kind->is_reliable ? SRQ_RELIABLE : SRQ_UNRELIABLE];
 	end->target = arena_take(&end->node->arena, TARGET_LENGTH);
 	end->attr = (struct ibv_qp_attr){ .path_mtu = mtu,
 					  .port_num = 1,
@@ -53,15 +57,22 @@ static void plan_end(struct end *end, enum ibv_mtu mtu)
 	end->attr.retry_cnt = chance(60) ? 7 : between(1, 6);
 }
 
+static bool has_alike_receives(const struct end *end)
+{
+	return !end->kind->is_reliable || shares_receives(end);
+}
+
 static uint32_t pick_length(const struct end *end, const struct work_kind *kind)
 {
 	uint32_t mtu = 128U << end->attr.path_mtu;
 	uint32_t longest = end->kind->is_datagram ? PORT_MTU : TARGET_LENGTH;
 	uint32_t roll = between(0, 99);
 
-	if (kind->is_atomic)
+	if (kind->arrival == IBV_WC_RECV && has_alike_receives(end->peer))
+		longest = (uint32_t)min_u64(longest, ANY_RECEIVE_LENGTH);
+	if (kind->is_word)
 		return sizeof(uint64_t);
-	if (roll < 10)
+	if (roll < 10 || kind->window_type)
 		return 0;
 	if (roll < 50)
 		return between(1, MOST_INLINE);
@@ -84,7 +95,11 @@ static unsigned int pick_flags(const struct end *end, const struct work *work)
 	/* By length, so that datagrams which look alike agree on it. */
 	if (work->local.length % 3 == 0)
 		flags |= IBV_SEND_SOLICITED;
-	if (!work->kind->fetches && work->local.length <= MOST_INLINE && chance(40))
+	/* A READ before it may yet need the window. */
+	if (work->kind->opcode == IBV_WR_SEND_WITH_INV)
+		flags |= IBV_SEND_FENCE;
+	if (!work->kind->fetches && !work->kind->is_hollow && work->local.length <= MOST_INLINE &&
+	    chance(40))
 		flags |= IBV_SEND_INLINE;
 	return flags;
 }
@@ -103,7 +118,7 @@ static void aim(struct work *work, uint8_t *target)
 	uint32_t length = work->local.length;
 
 	work->offset = between(0, min_u64(chance(70) ? 32 : TARGET_LENGTH, TARGET_LENGTH - length));
-	if (work->kind->is_atomic)
+	if (work->kind->is_word)
 		work->offset &= ~7U;
 	work->kind->apply(work, target + work->offset);
 	if (!work->kind->fetches || work->kind->is_atomic)
@@ -115,8 +130,9 @@ static void plan_receive(struct end *end, const struct work *work)
 	struct planned_receive *receive = &end->receives[end->receive_count++];
 	uint32_t length = work->kind->arrival == IBV_WC_RECV ? work->local.length : 0;
 
-	if (end->kind->is_datagram)
-		length = GRH_LENGTH + PORT_MTU;
+	if (has_alike_receives(end))
+		length = end->kind->is_datagram && !end->srq ? GRH_LENGTH + PORT_MTU
+							     : ANY_RECEIVE_LENGTH;
 	if (work->mistake && work->mistake->receive_shortfall)
 		length -= work->mistake->receive_shortfall;
 	else if (chance(50))
@@ -128,16 +144,43 @@ static void plan_receive(struct end *end, const struct work *work)
 	buffer_init(&receive->buffer, &end->node->arena, length);
 }
 
+/* A window of type 2 is bound and invalidated in turn. */
+static const struct work_kind *pick_next_kind(const struct end *end,
+					      const struct work_kind *favourite, bool *is_bound)
+{
+	for (;;) {
+		const struct work_kind *kind =
+			favourite && chance(80) ? favourite : pick_work_kind(end->kind);
+
+		if (kind->window_type != IBV_MW_TYPE_2)
+			return kind;
+		if (*is_bound == (kind->opcode == IBV_WR_LOCAL_INV)) {
+			*is_bound = !*is_bound;
+			return kind;
+		}
+	}
+}
+
+static void plan_peer_objects(struct end *peer, struct work *work)
+{
+	work->srq = is_xrc(peer) ? &peer->node->srqs[between(SRQ_XRC, SRQ_OTHER_XRC)] : peer->srq;
+	work->uses_window = chance(30);
+	work->generation = peer->lent_count - 1;
+	peer->lent_count += work->kind->opcode == IBV_WR_SEND_WITH_INV;
+}
+
 static void plan_work(struct end *end, const struct mistake **mistake)
 {
 	uint64_t target[TARGET_LENGTH / sizeof(uint64_t)];
 	const struct work_kind *favourite = chance(30) ? pick_work_kind(end->kind) : NULL;
 	uint64_t due = 0;
+	bool is_bound = false;
 
 	memcpy(target, end->peer->node->arena.actual + end->peer->target, TARGET_LENGTH);
 	end->work_count = chance(15) ? 0 : between(1, MOST_WORK);
 	for (struct work *work = end->work; work < end->work + end->work_count; work++) {
-		work->kind = favourite && chance(80) ? favourite : pick_work_kind(end->kind);
+		work->kind = pick_next_kind(end, favourite, &is_bound);
+		plan_peer_objects(end->peer, work);
 		work->wr_id = random_bits();
 		work->due = due += chance(15) ? between(1, 200) * MICROSECOND : 0;
 		work->immediate = (uint32_t)random_bits();

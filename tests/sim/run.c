@@ -13,8 +13,14 @@ static void address_work(struct end *end, const struct work *work, const struct 
 	const struct arena *remote = &end->peer->node->arena;
 	uint64_t address =
 		remote->iova + end->peer->target + work->offset + mistake->address_damage;
-	uint32_t rkey = remote->region->rkey ^ mistake->rkey_damage;
+	uint32_t rkey = key_for(end, work) ^ mistake->rkey_damage;
 
+	if (work->kind->opcode == IBV_WR_SEND_WITH_INV)
+		wr->invalidate_rkey = end->peer->lent[work->generation]->rkey;
+	if (work->kind->opcode == WR_FLUSH)
+		wr->imm_data = FLUSH_GLOBAL;
+	if (is_xrc(end))
+		wr->qp_type.xrc.remote_srqn = work->srq->srq->entry.id;
 	if (end->kind->is_datagram) {
 		wr->wr.ud.ah = &end->ah.verbs;
 		wr->wr.ud.remote_qpn = end->attr.dest_qp_num;
@@ -44,12 +50,15 @@ static bool post_work(struct end *end, const struct work *work)
 				  .opcode = work->kind->opcode,
 				  .send_flags = work->flags,
 				  .imm_data = work->immediate };
+	struct named_objects named;
 	bool is_full = end->posted - end->completed == end->attr.cap.max_send_wr;
 
 	buffer_to_sges(&work->local, is_inline ? (uintptr_t)arena->actual : arena->iova, sges);
 	for (int i = 0; i < wr.num_sge; i++)
 		sges[i].lkey ^= mistake->lkey_damage;
 	address_work(end, work, mistake, &wr);
+	if (work->kind->window_type)
+		name_window(end, work, &named, &wr);
 	REQUIRE(qp_post_send(end->qp, &wr) == (is_full ? -ENOMEM : 0),
 		"the send queue miscounts its room");
 	if (is_full)
@@ -84,7 +93,10 @@ static uint64_t post_due_receives(struct end *end)
 		if (receive->due > world.net.now)
 			return receive->due;
 		buffer_to_sges(&receive->buffer, end->node->arena.iova, sges);
-		MUST(qp_post_receive(end->qp, &wr));
+		if (receive->work->srq)
+			srq_post(receive->work->srq, &wr);
+		else
+			MUST(qp_post_receive(end->qp, &wr));
 	}
 	return NEVER;
 }
@@ -119,20 +131,32 @@ static uint64_t step(struct node *node)
 		if (end->node == node) {
 			next = min_u64(next, post_due_receives(end));
 			next = min_u64(next, post_due_work(end));
+			next = min_u64(next, pause_or_resume(end));
 		}
+	if (chance(3))
+		change_something(node);
 	if (engine_transmit(&node->engine, now) == BACKLOG_READY)
 		next = now;
 	for (struct sim_cq *cq = node->cqs; cq < node->cqs + CQS_PER_NODE; cq++)
 		if (cq->cq->count)
 			next = min_u64(next, now + 10 * MICROSECOND);
+	/* Sending can be what ends a drain. */
+	for (struct end *end = world.ends; end < world.ends + world.end_count; end++)
+		if (end->is_drained && qp_state(end->qp) == IBV_QPS_SQD)
+			next = min_u64(next, max_u64(end->resume_at, now));
 	return min_u64(next, engine_deadline(&node->engine));
 }
 
 static void flush_everything(void)
 {
-	for (struct end *end = world.ends; end < world.ends + world.end_count; end++)
-		MUST(qp_modify(end->qp, &(struct ibv_qp_attr){ .qp_state = IBV_QPS_ERR },
-			       IBV_QP_STATE));
+	const struct ibv_qp_attr attr = { .qp_state = IBV_QPS_ERR };
+
+	for (struct end *end = world.ends; end < world.ends + world.end_count; end++) {
+		REQUIRE(!end->is_paused || end->is_drained || qp_state(end->qp) == IBV_QPS_ERR,
+			"a send queue never drained");
+		MUST(qp_modify(end->qp, &attr, IBV_QP_STATE));
+		MUST(qp_modify(end->responder, &attr, IBV_QP_STATE));
+	}
 	for (struct node *node = world.nodes; node < world.nodes + world.node_count; node++)
 		for (int i = 0; i < CQS_PER_NODE; i++)
 			drain(node, &node->cqs[i]);

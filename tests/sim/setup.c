@@ -6,16 +6,28 @@ static void signal_completion(struct engine *engine, void *owner)
 	((struct sim_cq *)owner)->was_signalled = true;
 }
 
-static void signal_async(struct engine *engine, enum ibv_event_type type, void *owner)
+static void note_access_error(const struct end *peer)
 {
-	const struct end *peer;
-
-	REQUIRE(type == IBV_EVENT_QP_ACCESS_ERR, "asynchronous event %d", type);
-	peer = ((struct end *)owner)->peer;
 	for (unsigned int i = 0; i < peer->posted; i++)
 		if (peer->work[i].mistake && peer->work[i].mistake->status == IBV_WC_REM_ACCESS_ERR)
 			return;
 	fail("an access error, though the peer made none");
+}
+
+static void signal_async(struct engine *engine, enum ibv_event_type type, void *owner)
+{
+	struct end *end = owner;
+
+	if (type == IBV_EVENT_SRQ_LIMIT_REACHED)
+		srq_take_event(owner);
+	else if (type == IBV_EVENT_QP_LAST_WQE_REACHED)
+		end->last_wqe_events++;
+	else if (type == IBV_EVENT_SQ_DRAINED)
+		note_drained(end);
+	else if (type == IBV_EVENT_QP_ACCESS_ERR)
+		note_access_error(end->peer);
+	else
+		fail("asynchronous event %d", type);
 }
 
 static void receive(struct simulated_node *port, const struct datagram *datagram)
@@ -28,7 +40,8 @@ static void set_up_node(struct node *node, bool ipv6)
 	static const struct engine_signals signals = { signal_completion, signal_async };
 	struct arena *arena = &node->arena;
 	struct region_attr region = { (uintptr_t)arena->actual, arena->iova, arena->used,
-				      IBV_ACCESS_LOCAL_WRITE | REMOTE_RIGHTS };
+				      IBV_ACCESS_LOCAL_WRITE | REMOTE_RIGHTS |
+					      ACCESS_FLUSH_GLOBAL };
 	struct engine_config config = { &node->port.network, &arena->memory,
 					&node->observer,     &signals,
 					.mtu = PORT_MTU,     .first_qpn = 16,
@@ -43,15 +56,20 @@ static void set_up_node(struct node *node, bool ipv6)
 	engine_init(&node->engine, &config);
 	MUST(pd_create(&node->engine, NULL, &node->pd));
 	MUST(region_create(node->pd, &region, &arena->region));
+	MUST(pd_create(&node->engine, node->pd, &node->parent_domain));
+	region.access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND;
+	MUST(region_create(node->pd, &region, &arena->windowed));
 	for (struct sim_cq *cq = node->cqs; cq < node->cqs + CQS_PER_NODE; cq++) {
-		MUST(cq_create(&node->engine, 2 * MOST_WORK * world.end_count, cq, &cq->cq));
+		MUST(cq_create(&node->engine, (int)cq_size_needed(), cq, &cq->cq));
 		cq_arm(cq->cq, true);
 	}
+	srqs_create(node);
 }
 
 static void create_qp(struct end *end)
 {
 	struct qp_config config = { .type = end->kind->type,
+				    .srq = end->srq ? end->srq->srq : NULL,
 				    .cap = end->attr.cap,
 				    .signals_all = end->signals_all,
 				    .owner = end };
@@ -59,6 +77,21 @@ static void create_qp(struct end *end)
 	config.send_cq = end->node->cqs[between(0, CQS_PER_NODE - 1)].cq;
 	config.receive_cq = end->node->cqs[between(0, CQS_PER_NODE - 1)].cq;
 	MUST(qp_create(end->node->pd, &config, &end->qp));
+	end->responder = end->qp;
+	if (is_xrc(end))
+		MUST(qp_create_xrc_target(&end->node->domain, end, &end->responder));
+	windows_create(end);
+}
+
+static void bring_up(const struct end *end, struct qp *qp, const struct qp *other)
+{
+	struct ibv_qp_attr attr = end->attr;
+
+	attr.dest_qp_num = qp_number(other);
+	for (int state = IBV_QPS_INIT; state <= IBV_QPS_RTS; state++) {
+		attr.qp_state = state;
+		MUST(qp_modify(qp, &attr, IBV_QP_STATE | end->kind->masks[state]));
+	}
 }
 
 static void connect_qp(struct end *end)
@@ -66,16 +99,15 @@ static void connect_qp(struct end *end)
 	struct ibv_qp_attr *attr = &end->attr;
 	const struct end *peer = end->peer;
 
-	attr->dest_qp_num = qp_number(peer->qp);
+	attr->dest_qp_num = qp_number(peer->responder);
 	attr->rq_psn = peer->attr.sq_psn;
 	attr->max_dest_rd_atomic = peer->attr.max_rd_atomic;
 	attr->ah_attr = (struct ibv_ah_attr){ .is_global = 1, .port_num = 1 };
 	memcpy(attr->ah_attr.grh.dgid.raw, &peer->node->port.address, sizeof(union ibv_gid));
 	MUST(ah_init(&end->ah, end->node->pd, &attr->ah_attr));
-	for (int state = IBV_QPS_INIT; state <= IBV_QPS_RTS; state++) {
-		attr->qp_state = state;
-		MUST(qp_modify(end->qp, attr, IBV_QP_STATE | end->kind->masks[state]));
-	}
+	bring_up(end, end->qp, peer->responder);
+	if (is_xrc(end))
+		bring_up(end, end->responder, peer->qp);
 	trace("node %td QP %u: %s to node %td QP %u, MTU %u, %u READs, %u retries, %u requests",
 	      end->node - world.nodes, qp_number(end->qp), end->kind->name,
 	      peer->node - world.nodes, attr->dest_qp_num, 128U << attr->path_mtu,
@@ -98,13 +130,20 @@ void tear_down(void)
 {
 	for (struct end *end = world.ends; end < world.ends + world.end_count; end++) {
 		ah_release(&end->ah);
+		windows_destroy(end);
+		if (is_xrc(end))
+			MUST(qp_destroy(end->responder));
+		end->responder = end->qp;
 		MUST(qp_destroy(end->qp));
 		end->qp = NULL;
 	}
 	for (struct node *node = world.nodes; node < world.nodes + world.node_count; node++) {
+		srqs_destroy(node);
 		for (int i = 0; i < CQS_PER_NODE; i++)
 			MUST(cq_destroy(node->cqs[i].cq));
 		MUST(region_destroy(node->arena.region));
+		MUST(region_destroy(node->arena.windowed));
+		MUST(pd_destroy(node->parent_domain));
 		MUST(pd_destroy(node->pd));
 		engine_release(&node->engine);
 	}
@@ -113,7 +152,8 @@ void tear_down(void)
 struct end *find_end(const struct node *node, uint32_t qpn)
 {
 	for (struct end *end = world.ends; end < world.ends + world.end_count; end++)
-		if (end->node == node && end->qp && qp_number(end->qp) == qpn)
+		if (end->node == node && end->qp &&
+		    (qp_number(end->qp) == qpn || qp_number(end->responder) == qpn))
 			return end;
 	fail("node %td has no QP %u", node - world.nodes, qpn);
 }

@@ -16,7 +16,8 @@ enum {
 	MOST_SGES = 4,
 	MOST_INLINE = 320,
 	CQS_PER_NODE = 2,
-	PORT_MTU = 1024, /* limits datagrams only */
+	PORT_MTU = 1024,	   /* limits datagrams only */
+	ANY_RECEIVE_LENGTH = 4400, /* limits a message that may meet any of several receives */
 	TARGET_LENGTH = 20 * 1024,
 	ARENA_LENGTH = 16 << 20,
 };
@@ -28,6 +29,7 @@ struct arena {
 	size_t used;
 	uint64_t iova;
 	struct region *region;
+	struct region *windowed; /* the same bytes again, since windows forbid re-registration */
 };
 
 /* Scattered pieces of an arena. */
@@ -58,6 +60,9 @@ struct work_kind {
 	unsigned int qp_types;	    /* a bit for each ibv_qp_type */
 	enum ibv_wc_opcode arrival; /* of the receive that it takes, or 0 */
 	bool has_immediate, fetches, is_atomic;
+	bool is_word;	 /* it acts on 8 aligned bytes */
+	bool is_hollow;	 /* it has a length, but no data */
+	int window_type; /* of the window that it binds or invalidates, if it is local */
 	/* What it does to the peer's target, if it has one. */
 	void (*apply)(struct work *work, uint8_t *target);
 };
@@ -70,6 +75,22 @@ struct mistake {
 	uint32_t lkey_damage, rkey_damage;
 	uint64_t address_damage;
 	uint32_t receive_shortfall;
+	bool uses_old_window;
+};
+
+/* A node has one of each. Duplicates use up receives, so unreliable QPs keep to themselves. */
+enum srq_role {
+	SRQ_RELIABLE,
+	SRQ_UNRELIABLE,
+	SRQ_XRC,
+	SRQ_OTHER_XRC,
+	SRQS_PER_NODE,
+};
+
+struct sim_srq {
+	struct srq *srq;
+	uint32_t size, posted, polled;
+	uint32_t limit, taken_when_armed;
 };
 
 struct work {
@@ -80,6 +101,10 @@ struct work {
 	uint32_t immediate;
 	uint32_t offset; /* in the peer's target */
 	uint64_t compare_add, swap;
+	struct sim_srq *srq; /* of the peer, if it has one */
+	unsigned int
+		generation; /* which of the peer's lent windows is the next to be invalidated */
+	bool uses_window;
 	struct buffer local;
 	uint8_t *data;	 /* what it sends, or should fetch */
 	uint8_t *leaves; /* in the target; NULL if it only reads */
@@ -89,6 +114,7 @@ struct planned_receive {
 	uint64_t wr_id, due;
 	struct buffer buffer;
 	const struct work *work; /* of the peer, that it is meant for */
+	bool is_used;
 };
 
 struct sim_cq {
@@ -101,7 +127,9 @@ struct node {
 	struct engine engine;
 	struct observer observer;
 	struct arena arena;
-	struct pd *pd;
+	struct pd *pd, *parent_domain;
+	struct xrc_domain domain;
+	struct sim_srq srqs[SRQS_PER_NODE];
 	struct sim_cq cqs[CQS_PER_NODE];
 };
 
@@ -111,6 +139,8 @@ struct end {
 	struct node *node;
 	struct end *peer;
 	struct qp *qp;
+	struct qp *responder; /* the same, but for XRC */
+	struct sim_srq *srq;  /* unless it is XRC, or has its own receives */
 	struct ah ah;
 	struct ibv_qp_attr attr;
 	bool signals_all;
@@ -121,10 +151,21 @@ struct end {
 	unsigned int receive_count, receives_posted, receives_completed, received;
 	uint32_t retried_psn;
 	unsigned int retries; /* in a row, of that PSN */
+	unsigned int last_wqe_events;
+
+	/* Windows over its target: for the peer to use and invalidate, and its own by type. */
+	struct region *lent[MOST_WORK + 1], *own[IBV_MW_TYPE_2 + 1];
+	unsigned int lent_count, invalidated;
+
+	unsigned int begun; /* requests of which a packet has left */
+	unsigned int pauses_left;
+	bool is_paused, is_drained;
+	uint64_t resume_at;
 };
 
 struct totals {
 	uint64_t requests, failed_requests, bytes, datagrams_received, retries, rnr_waits;
+	uint64_t uc_received, shared_received, srq_limits, drains, invalidations, changes;
 	struct simulated_totals network;
 };
 
@@ -158,6 +199,16 @@ static inline bool chance(unsigned int percent)
 	return between(0, 99) < percent;
 }
 
+static inline bool is_xrc(const struct end *end)
+{
+	return end->kind->type == IBV_QPT_XRC_SEND;
+}
+
+static inline bool shares_receives(const struct end *end)
+{
+	return end->srq || is_xrc(end);
+}
+
 /* main.c */
 void trace(const char *format, ...) __attribute__((format(printf, 1, 2)));
 #define REQUIRE(condition, ...) ((condition) ? (void)0 : fail(__VA_ARGS__))
@@ -187,6 +238,35 @@ void plan_release(void);
 void set_up(void);
 void tear_down(void);
 struct end *find_end(const struct node *node, uint32_t qpn);
+
+/* shared.c */
+void srqs_create(struct node *node);
+void srqs_destroy(struct node *node);
+void srq_post(struct sim_srq *srq, const struct ibv_recv_wr *wr);
+void srq_change(struct sim_srq *srq);
+void srq_take_event(struct sim_srq *srq);
+
+/* windows.c */
+void windows_create(struct end *end);
+void windows_destroy(struct end *end);
+/* The key through which a request reaches the peer's target. */
+uint32_t key_for(const struct end *end, const struct work *work);
+/* Fills in a bind or a local invalidation. `named` must last as long as `wr`. */
+struct named_objects {
+	struct ibv_mw mw;
+	struct ibv_mr mr;
+};
+void name_window(const struct end *end, const struct work *work, struct named_objects *named,
+		 struct ibv_send_wr *wr);
+void windows_check(const struct end *end);
+
+/* changes.c */
+uint32_t cq_size_needed(void);
+void change_something(struct node *node);
+/* Returns when it next has something to do. */
+uint64_t pause_or_resume(struct end *end);
+void note_request_sent(struct end *end, uint64_t wr_id);
+void note_drained(struct end *end);
 
 /* run.c */
 void run(void);
