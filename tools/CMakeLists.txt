@@ -1,1 +1,2 @@
 add_subdirectory(uroce)
+add_subdirectory(trace)

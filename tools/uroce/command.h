@@ -12,18 +12,28 @@ enum {
 	EXIT_NOT_FOUND = 127,
 };
 
+/* For the subcommands that judge: 0 is clean, and 1 is not. */
+#define EXIT_CANNOT_JUDGE 2
+
+/* Returns the exit status, or a negative errno to have the complaint printed. */
+typedef int subcommand_function(struct options *options, char **operands,
+				struct complaint *complaint);
+
 struct subcommand {
 	const char *name;
 	const char *operands; /* as the usage shows them, or NULL if it takes none */
 	const char *summary;
 	const char *description;
 	unsigned int flag_groups;
-	/* Returns the exit status, or a negative errno to have the complaint printed. */
-	int (*run)(struct options *options, char **operands, struct complaint *complaint);
+	subcommand_function *run;
+	/* Or its name in liburoce-trace.so. Such a subcommand fails with EXIT_CANNOT_JUDGE. */
+	const char *entry;
+	bool takes_a_program; /* so its flags end at the first operand */
 };
 
 extern const struct subcommand run_subcommand;
 extern const struct subcommand env_subcommand;
+extern const struct subcommand check_subcommand;
 
 void print_complaint(const struct complaint *complaint);
 

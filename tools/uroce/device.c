@@ -43,13 +43,11 @@ static int find_part(const struct places *places, const char *name, int use, cha
 			path, strerror(errno));
 }
 
-static int find_parts(struct places *places, struct settings *settings, struct complaint *complaint)
+static int find_parts_folder(struct places *places, struct complaint *complaint)
 {
 	char *prefix = places->parts;
 	size_t room = sizeof(places->parts) - sizeof("/" PARTS_FOLDER);
 	ssize_t length = readlink("/proc/self/exe", prefix, room);
-	char preload[PATH_MAX];
-	int error;
 
 	if (length < 0 || (size_t)length == room)
 		return complain(complaint, -ENOENT, "cannot read /proc/self/exe; mount /proc");
@@ -61,7 +59,24 @@ static int find_parts(struct places *places, struct settings *settings, struct c
 			*slash = '\0';
 	}
 	memcpy(prefix + strlen(prefix), "/" PARTS_FOLDER, sizeof("/" PARTS_FOLDER));
-	error = find_part(places, PRELOAD_FILE, R_OK, preload, complaint);
+	return 0;
+}
+
+int find_own_part(const char *name, char path[PATH_MAX], struct complaint *complaint)
+{
+	struct places places;
+	int error = find_parts_folder(&places, complaint);
+
+	return error ? error : find_part(&places, name, R_OK, path, complaint);
+}
+
+static int find_parts(struct places *places, struct settings *settings, struct complaint *complaint)
+{
+	char preload[PATH_MAX];
+	int error = find_parts_folder(places, complaint);
+
+	if (!error)
+		error = find_part(places, PRELOAD_FILE, R_OK, preload, complaint);
 	return error ? error : find_part(places, AGENT_FILE, X_OK, settings->agent, complaint);
 }
 

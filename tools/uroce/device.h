@@ -9,3 +9,6 @@ typedef int put_variable(const char *name, const char *value, void *context);
  * call `put` for each variable of the environment; an empty value is to be unset.
  */
 int device_prepare(struct options *options, put_variable *put, struct complaint *complaint);
+
+/* Gives the path of a file in lib/uroce. */
+int find_own_part(const char *name, char path[PATH_MAX], struct complaint *complaint);

@@ -57,6 +57,18 @@ static int parse_pcap(struct options *options, const char *text)
 	return *text ? 0 : -EINVAL;
 }
 
+static int parse_json(struct options *options, const char *text)
+{
+	options->json = true;
+	return 0;
+}
+
+static int parse_junit(struct options *options, const char *text)
+{
+	options->junit = text;
+	return *text ? 0 : -EINVAL;
+}
+
 static int parse_help(struct options *options, const char *text)
 {
 	options->help = true;
@@ -80,6 +92,11 @@ const struct flag flags[] = {
 	  "how long each try of rdma_cm waits (default: 4294)" },
 	{ "--pcap", "FILE", FLAGS_DEVICE, parse_pcap, "the name of a file",
 	  "record both directions, from all processes" },
+	{ "--port", "N", FLAGS_CAPTURE, parse_port, "a number from 1 to 65535",
+	  "RoCEv2's UDP port in the capture (default: 4791)" },
+	{ "--json", NULL, FLAGS_JSON, parse_json, NULL, "print JSON" },
+	{ "--junit", "FILE", FLAGS_JUNIT, parse_junit, "the name of a file",
+	  "also write a JUnit XML report" },
 	{ "--help", NULL, FLAGS_COMMON, parse_help, NULL, "show this text" },
 	{ NULL },
 };
@@ -132,7 +149,7 @@ int flags_parse(const char *subcommand, unsigned int groups, char ***words, stru
 {
 	int error = 0;
 
-	while (!error && **words && ***words == '-') {
+	while (!error && **words && ***words == '-' && (**words)[1]) {
 		const struct flag *flag = find_flag(**words, groups);
 
 		if (!strcmp(**words, "--")) {

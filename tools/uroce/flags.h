@@ -9,12 +9,17 @@
 enum flag_group {
 	FLAGS_COMMON = 0,
 	FLAGS_DEVICE = BIT(0),
+	FLAGS_CAPTURE = BIT(1),
+	FLAGS_JSON = BIT(2),
+	FLAGS_JUNIT = BIT(3),
 };
 
 /* What the user asked for. Whatever is left zero takes its default later. */
 struct options {
 	struct settings settings;
 	const char *pcap;
+	const char *junit;
+	bool json;
 	bool help;
 };
 

@@ -1,26 +1,71 @@
+#include <dlfcn.h>
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "tools/uroce/command.h"
+#include "tools/uroce/device.h"
 
 static const struct subcommand *const subcommands[] = {
 	&run_subcommand,
 	&env_subcommand,
+	&check_subcommand,
 	NULL,
 };
+
+static int failure_status = EXIT_OWN_FAILURE;
 
 void print_complaint(const struct complaint *complaint)
 {
 	fprintf(stderr, "uroce: %s\n", complaint->text);
 }
 
+static int run_entry(const char *entry, struct options *options, char **operands,
+		     struct complaint *complaint)
+{
+	char path[PATH_MAX];
+	int error = find_own_part("liburoce-trace.so", path, complaint);
+	void *module = error ? NULL : dlopen(path, RTLD_NOW);
+	subcommand_function *function = module ? dlsym(module, entry) : NULL;
+
+	if (function)
+		return function(options, operands, complaint);
+	return error ? error : complain(complaint, -ENOEXEC, "%.400s", dlerror());
+}
+
+/* Flags may come between the operands, which are moved to the front of `words`. */
+static int parse_anywhere(const struct subcommand *subcommand, char **words,
+			  struct options *options, struct complaint *complaint)
+{
+	char **operand = words;
+	bool flags_ended = false;
+
+	while (*words) {
+		char **before = words;
+		int error = flags_ended ? 0
+					: flags_parse(subcommand->name, subcommand->flag_groups,
+						      &words, options, complaint);
+
+		if (error)
+			return error;
+		flags_ended |= words > before && !strcmp(words[-1], "--");
+		if (*words)
+			*operand++ = *words++;
+	}
+	*operand = NULL;
+	return 0;
+}
+
 static int run(const struct subcommand *subcommand, char **words, struct complaint *complaint)
 {
 	struct options options = { 0 };
-	int error =
-		flags_parse(subcommand->name, subcommand->flag_groups, &words, &options, complaint);
+	int error = subcommand->takes_a_program
+			    ? flags_parse(subcommand->name, subcommand->flag_groups, &words,
+					  &options, complaint)
+			    : parse_anywhere(subcommand, words, &options, complaint);
 
+	if (subcommand->entry)
+		failure_status = EXIT_CANNOT_JUDGE;
 	if (error)
 		return error;
 	if (options.help) {
@@ -30,6 +75,8 @@ static int run(const struct subcommand *subcommand, char **words, struct complai
 	if (*words && !subcommand->operands)
 		return complain(complaint, -EINVAL, "unexpected '%s'; see `uroce %s --help`",
 				*words, subcommand->name);
+	if (subcommand->entry)
+		return run_entry(subcommand->entry, &options, words, complaint);
 	return subcommand->run(&options, words, complaint);
 }
 
@@ -71,5 +118,5 @@ int main(int count, char **words)
 	if (status >= 0)
 		return status;
 	print_complaint(&complaint);
-	return EXIT_OWN_FAILURE;
+	return failure_status;
 }

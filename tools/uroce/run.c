@@ -87,4 +87,5 @@ const struct subcommand run_subcommand = {
 		"cannot be run, and 127 if it is not found.",
 	.flag_groups = FLAGS_DEVICE,
 	.run = run,
+	.takes_a_program = true,
 };

@@ -6,12 +6,11 @@
 #include "transport/wire/packet.h"
 
 enum {
-	MASKED_LRH_LENGTH = 8,
 	MAX_NETWORK_HEADERS = 128,
 	IPV4_ID_OFFSET = 4,
 	/* Up to here one call over a copy beats two calls. */
 	SHORT_PACKET = 256,
-	SCRATCH_LENGTH = MASKED_LRH_LENGTH + MAX_NETWORK_HEADERS + SHORT_PACKET,
+	SCRATCH_LENGTH = LRH_LENGTH + MAX_NETWORK_HEADERS + SHORT_PACKET,
 };
 
 #define POLYNOMIAL 0xedb88320U
@@ -19,6 +18,10 @@ enum {
 /* Fields that a router may change count as all ones. */
 static void mask_network_headers(enum network_header kind, uint8_t *headers, size_t length)
 {
+	if (kind == HEADER_LRH) {
+		headers[0] |= 0xf0;
+		return;
+	}
 	if (kind == HEADER_IPV4) {
 		headers[1] = headers[8] = headers[10] = headers[11] = 0xff;
 	} else {
@@ -33,15 +36,16 @@ static void mask_network_headers(enum network_header kind, uint8_t *headers, siz
 static uint32_t finish(enum network_header kind, uint8_t *scratch, size_t headers_length,
 		       const uint8_t *packet, size_t length)
 {
-	uint8_t *bth = scratch + MASKED_LRH_LENGTH + headers_length;
+	uint8_t *bth = scratch + LRH_LENGTH + headers_length;
+	const uint8_t *start = kind == HEADER_LRH ? scratch + LRH_LENGTH : scratch;
 	size_t copied = length <= SHORT_PACKET ? length : BTH_LENGTH;
 	uint32_t crc;
 
-	memset(scratch, 0xff, MASKED_LRH_LENGTH);
-	mask_network_headers(kind, scratch + MASKED_LRH_LENGTH, headers_length);
+	memset(scratch, 0xff, LRH_LENGTH);
+	mask_network_headers(kind, scratch + LRH_LENGTH, headers_length);
 	memcpy(bth, packet, copied);
 	bth[4] = 0xff;
-	crc = crc32_gzip_refl(0, scratch, (size_t)(bth - scratch) + copied);
+	crc = crc32_gzip_refl(0, start, (size_t)(bth - start) + copied);
 	return copied == length ? crc : crc32_gzip_refl(crc, packet + copied, length - copied);
 }
 
@@ -50,14 +54,14 @@ uint32_t icrc_of_headers(enum network_header kind, const uint8_t *headers, size_
 {
 	uint8_t scratch[SCRATCH_LENGTH];
 
-	memcpy(scratch + MASKED_LRH_LENGTH, headers, headers_length);
+	memcpy(scratch + LRH_LENGTH, headers, headers_length);
 	return finish(kind, scratch, headers_length, packet, length);
 }
 
 uint32_t icrc_compute(const struct envelope *envelope, const uint8_t *packet, size_t length)
 {
 	uint8_t scratch[SCRATCH_LENGTH];
-	size_t headers_length = frame_ip_udp(envelope, length, scratch + MASKED_LRH_LENGTH);
+	size_t headers_length = frame_ip_udp(envelope, length, scratch + LRH_LENGTH);
 
 	return finish(address_is_ipv4(&envelope->destination) ? HEADER_IPV4 : HEADER_IPV6, scratch,
 		      headers_length, packet, length);
@@ -104,20 +108,23 @@ static uint32_t rewind_factor(size_t bytes)
 	return factor;
 }
 
+bool icrc_explain(uint32_t difference, size_t distance, uint16_t *change)
+{
+	difference = multiply(difference, rewind_factor(distance));
+	*change = __builtin_bswap16((uint16_t)difference);
+	return !(difference >> 16);
+}
+
 bool icrc_verify_any_id(struct envelope *envelope, const uint8_t *packet, size_t length)
 {
 	uint32_t difference = icrc_compute(envelope, packet, length) ^ icrc_load(packet, length);
+	uint16_t change;
 
 	if (!difference)
 		return true;
-	if (!address_is_ipv4(&envelope->destination))
+	if (!address_is_ipv4(&envelope->destination) ||
+	    !icrc_explain(difference, IPV4_LENGTH - IPV4_ID_OFFSET + UDP_LENGTH + length, &change))
 		return false;
-
-	/* The CRC is linear: wound back to the ID, the difference is that of the two IDs. */
-	difference = multiply(difference,
-			      rewind_factor(IPV4_LENGTH - IPV4_ID_OFFSET + UDP_LENGTH + length));
-	if (difference >> 16)
-		return false;
-	envelope->ip_id ^= __builtin_bswap16((uint16_t)difference);
+	envelope->ip_id ^= change;
 	return true;
 }

@@ -6,7 +6,8 @@
 enum network_header {
 	HEADER_IPV4, /* and UDP */
 	HEADER_IPV6, /* and UDP */
-	HEADER_GRH,  /* alone, as in RoCEv1 */
+	HEADER_GRH,  /* alone, as in RoCEv1, or after an LRH that is left out */
+	HEADER_LRH,  /* InfiniBand within a subnet */
 };
 
 /* Over headers as they were captured, at most 128 bytes of them. */
@@ -26,3 +27,9 @@ void icrc_seal(const struct envelope *envelope, uint8_t *packet, size_t length);
  * whether another ID explains it, and if so corrects the envelope. That leaves a 16-bit check.
  */
 bool icrc_verify_any_id(struct envelope *envelope, const uint8_t *packet, size_t length);
+
+/*
+ * The CRC is linear, so the `difference` of two ICRCs shows whether a change of one 16-bit field
+ * explains it, and which. `distance` runs from that field's start to the ICRC.
+ */
+bool icrc_explain(uint32_t difference, size_t distance, uint16_t *change);

@@ -1,0 +1,5 @@
+add_library(uroce_pcap STATIC
+	read/file.c read/link_layer.c read/rdma_frame.c read/reader.c read/flows.c
+	check/checker.c check/cm_rules.c check/packet_rules.c check/request_rules.c
+	check/response_rules.c check/rules.c)
+target_link_libraries(uroce_pcap PUBLIC uroce_wire PRIVATE PkgConfig::PCAP PkgConfig::ZLIB)

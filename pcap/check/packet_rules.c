@@ -1,0 +1,134 @@
+/* What one packet shows by itself. */
+#include "pcap/check/state.h"
+
+enum {
+	SMALLEST_MTU = 256
+};
+
+static bool check_icrc(struct checker *checker)
+{
+	const struct rdma_frame *frame = checker->frame;
+
+	if (frame->icrc == ICRC_BAD)
+		violation(checker, RULE_ICRC,
+			  say("0x%08x", __builtin_bswap32(rdma_frame_icrc(frame))),
+			  say("0x%08x", __builtin_bswap32(icrc_load(frame->bytes,
+								    frame->length - ICRC_LENGTH))));
+	else if (frame->icrc == ICRC_PORT_REWRITTEN)
+		remark(checker, RULE_REWRITTEN,
+		       say("the ICRC fits another source port than %u",
+			   frame->envelope.source_port));
+	else if (!rdma_frame_is_whole(frame))
+		remark(checker, RULE_CUT_SHORT,
+		       say("%zu of %zu bytes", frame->captured, frame->length));
+	return frame->icrc != ICRC_BAD;
+}
+
+static bool check_form(struct checker *checker)
+{
+	const struct rdma_frame *frame = checker->frame;
+	const struct packet *packet = &frame->packet;
+
+	if (frame->form == FORM_UNKNOWN)
+		remark(checker, RULE_UNKNOWN_TRANSPORT, say("opcode 0x%02x", packet->opcode));
+	else if (frame->form == FORM_MALFORMED || frame->length < BTH_LENGTH + ICRC_LENGTH)
+		violation(checker, RULE_LENGTH,
+			  say("at least %zu bytes",
+			      packet_headers_length(packet->opcode) + packet->pad + ICRC_LENGTH),
+			  say("%zu", frame->length));
+	else if (packet->version)
+		violation(checker, RULE_VERSION, say("0"), say("%u", packet->version));
+	else
+		return frame->form == FORM_DECODED;
+	return false;
+}
+
+static bool check_payload(struct checker *checker)
+{
+	const struct rdma_frame *frame = checker->frame;
+	const struct packet *packet = &frame->packet;
+	uint32_t length = packet->payload_length;
+
+	if (frame->length % 4)
+		violation(checker, RULE_PADDING, say("a multiple of 4 bytes"),
+			  say("%zu", frame->length));
+	else if (!packet_has(packet, HAS_PAYLOAD) && length + packet->pad)
+		violation(checker, RULE_LENGTH,
+			  say("no payload in %s", opcode_name(packet->opcode)),
+			  say("%u bytes", length + packet->pad));
+	else if (packet->pad && !packet_has(packet, IS_LAST))
+		violation(checker, RULE_PADDING, say("no pad in %s", opcode_name(packet->opcode)),
+			  say("%u bytes", packet->pad));
+	else if (length > MAX_PAYLOAD_LENGTH && rdma_frame_is_whole(frame))
+		violation(checker, RULE_MTU, say("at most %d bytes", MAX_PAYLOAD_LENGTH),
+			  say("%u", length));
+	else if (packet->dma_length > UINT32_C(1) << 31 &&
+		 packet_operation(packet) != OPERATION_FLUSH)
+		violation(checker, RULE_LENGTH, say("a message of at most 2 GiB"),
+			  say("%u bytes", packet->dma_length));
+	else
+		/* What is longer and cut short is a GSO run that cannot be taken apart. */
+		return length <= MAX_PAYLOAD_LENGTH;
+	return false;
+}
+
+static bool check_syndrome(struct checker *checker)
+{
+	const struct packet *packet = &checker->frame->packet;
+	enum aeth_kind kind = aeth_kind(packet);
+
+	if (packet->syndrome & 0x80 || kind == AETH_RESERVED ||
+	    (kind == AETH_NAK && aeth_code(packet) > NAK_INVALID_RD_REQUEST))
+		violation(checker, RULE_SYNDROME, say("an ACK, an RNR NAK or a NAK of code 0 to 4"),
+			  say("0x%02x", packet->syndrome));
+	else if (kind != AETH_ACK && packet_operation(packet) != OPERATION_ACK)
+		violation(checker, RULE_SYNDROME, say("an ACK in %s", opcode_name(packet->opcode)),
+			  say("0x%02x", packet->syndrome));
+	else
+		return true;
+	return false;
+}
+
+bool check_packet(struct checker *checker)
+{
+	const struct packet *packet = &checker->frame->packet;
+
+	if (!check_icrc(checker) || !check_form(checker) || !check_payload(checker) ||
+	    !check_syndrome(checker))
+		return false;
+	if (packet->opcode == OPCODE_CNP)
+		remark(checker, RULE_CNP, say("for QP 0x%06x", packet->dest_qp));
+	return true;
+}
+
+bool check_mtu(struct checker *checker, struct flow *flow)
+{
+	const struct packet *packet = &checker->frame->packet;
+	struct history *history = history_of(flow);
+	uint32_t length = packet->payload_length;
+	uint32_t mtu = flow->mtu ? flow->mtu : history->mtu;
+	bool is_an_mtu = length >= SMALLEST_MTU && length == round_up_to_power_of_two(length);
+
+	if (!packet_has(packet, HAS_PAYLOAD))
+		return true;
+	if (packet_has(packet, IS_LAST)) {
+		if (mtu && length > mtu)
+			violation(checker, RULE_MTU, say("at most the path MTU, %u bytes", mtu),
+				  say("%u", length));
+		else if (!length && !packet_has(packet, IS_FIRST))
+			violation(checker, RULE_MTU,
+				  say("at least 1 byte in %s", opcode_name(packet->opcode)),
+				  say("0"));
+		else
+			return true;
+	} else if (mtu ? length != mtu : !is_an_mtu) {
+		violation(checker, RULE_MTU,
+			  mtu ? say("the path MTU, %u bytes", mtu)
+			      : say("256, 512, 1024, 2048 or 4096 bytes"),
+			  say("%u in %s", length, opcode_name(packet->opcode)));
+	} else {
+		history->mtu = length;
+		return true;
+	}
+	return false;
+}
