@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "provider/protocol/clock.h"
 #include "provider/verbs/cq.h"
 #include "provider/verbs/pd.h"
 #include "provider/verbs/srq.h"
@@ -16,10 +17,10 @@ static int release_qp(struct object *object)
 	struct verbs_qp *qp = container_of(object, struct verbs_qp, object);
 	int error = 0;
 
-	if (list_is_linked(&qp->handles))
-		qp->qp->owner = &container_of(qp->handles.next, struct verbs_qp, handles)->object;
-	else
+	if (!list_is_linked(&qp->handles))
 		error = qp_destroy(qp->qp);
+	else if (qp->qp->owner == object)
+		qp->qp->owner = &container_of(qp->handles.next, struct verbs_qp, handles)->object;
 	if (error)
 		return error;
 	progress_transmit(object->context->device);
@@ -95,6 +96,8 @@ static int create(struct verbs_qp *qp, struct ibv_context *context,
 		return error;
 	if (attr->qp_type == IBV_QPT_XRC_RECV && attr->comp_mask & IBV_QP_INIT_ATTR_XRCD)
 		qp->xrcd = attr->xrcd;
+	if (qp->xrcd && qp->xrcd->context != context)
+		return engine_refuse(&device->engine, 0, EINVAL, FAULT(OTHER_CONTEXT, 0, 0));
 	error = qp->xrcd ? qp_create_xrc_target(domain_of(qp->xrcd), &qp->object, &qp->qp)
 			 : create_in_pd(qp, context, attr);
 	if (error)
@@ -137,6 +140,8 @@ static int open_handle(struct verbs_qp *qp, struct ibv_context *context,
 
 	if ((attr->comp_mask & ~IBV_QP_OPEN_ATTR_CONTEXT) != needed || !attr->xrcd)
 		return engine_refuse_value(engine, 0, "comp_mask", attr->comp_mask, needed);
+	if (attr->xrcd->context != context)
+		return engine_refuse(engine, 0, EINVAL, FAULT(OTHER_CONTEXT, 0, 0));
 	qp->qp = qp_find(engine, attr->qp_num);
 	if (!qp->qp || qp->qp->type != attr->qp_type || qp->qp->domain != domain_of(attr->xrcd))
 		return engine_refuse(engine, 0, EINVAL, FAULT(NO_SUCH_QP, attr->qp_num, 0));
@@ -207,13 +212,21 @@ int verb_query_qp(struct ibv_qp *verbs, struct ibv_qp_attr *attr, int mask,
 	return 0;
 }
 
+int qp_begin_posting(struct device *device, const struct qp *qp)
+{
+	/* What is flushed at the post needs a fresh timestamp. Other posts are spared the clock. */
+	if (qp_state(qp) >= IBV_QPS_SQE)
+		device->engine.now = clock_now();
+	return device_check_post(device);
+}
+
 int verb_post_send(struct ibv_qp *verbs, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
 {
 	struct device *device = device_of(verbs->context);
 	int error;
 
 	device_lock(device);
-	error = device_check_post(device);
+	error = qp_begin_posting(device, qp_of(verbs));
 	while (wr && !error && !(error = qp_post_send(qp_of(verbs), wr)))
 		wr = wr->next;
 	progress_transmit(device);
@@ -229,7 +242,7 @@ int verb_post_recv(struct ibv_qp *verbs, struct ibv_recv_wr *wr, struct ibv_recv
 	int error;
 
 	device_lock(device);
-	error = device_check_post(device);
+	error = qp_begin_posting(device, qp_of(verbs));
 	while (wr && !error && !(error = qp_post_receive(qp_of(verbs), wr)))
 		wr = wr->next;
 	device_unlock(device);

@@ -21,6 +21,9 @@ static inline struct qp *qp_of(struct ibv_qp *verbs)
 	return container_of(verbs, struct verbs_qp, abi.verbs)->qp;
 }
 
+/* With the lock, before any post. Returns 0 or a negative errno. */
+int qp_begin_posting(struct device *device, const struct qp *qp);
+
 struct ibv_qp *verb_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *attr);
 struct ibv_qp *verb_create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr);
 struct ibv_qp *verb_open_qp(struct ibv_context *context, struct ibv_qp_open_attr *attr);

@@ -291,7 +291,7 @@ static int wr_complete(struct ibv_qp_ex *extended)
 
 	device_lock(device);
 	if (!error)
-		error = device_check_post(device);
+		error = qp_begin_posting(device, qp->qp);
 	/* For this, mlx5 gives another errno here than from ibv_post_send. */
 	if (!error && qp_state(qp->qp) < IBV_QPS_RTS)
 		error = qp_refuse(qp->qp, EINVAL,

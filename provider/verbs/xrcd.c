@@ -2,14 +2,19 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
+
+#include "provider/protocol/message.h"
 
 struct shared_domain {
 	struct xrc_domain domain;
 	struct list link; /* in the device's list, if it has a file */
 	dev_t file_system;
 	ino_t inode;
+	int file; /* held, so that no new file gets the inode's number; or negative */
 	uint32_t handles;
 };
 
@@ -48,6 +53,8 @@ static int release_xrcd(struct object *object)
 	if (error || --xrcd->shared->handles)
 		return error;
 	list_remove(&xrcd->shared->link);
+	if (xrcd->shared->file >= 0)
+		close(xrcd->shared->file);
 	free(xrcd->shared);
 	return 0;
 }
@@ -61,6 +68,16 @@ static struct shared_domain *find(struct device *device, const struct stat *file
 			return shared;
 	}
 	return NULL;
+}
+
+/* Closing a duplicate would drop the program's locks on the file. Closing a path does not. */
+static int hold_file(int fd)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	fd = open(path, O_PATH | O_CLOEXEC);
+	return fd < 0 ? fd : descriptor_adopt(fd);
 }
 
 static int open_domain(struct verbs_xrcd *xrcd, struct device *device,
@@ -89,9 +106,11 @@ static int open_domain(struct verbs_xrcd *xrcd, struct device *device,
 		xrcd->shared = malloc(sizeof(*xrcd->shared));
 		if (!xrcd->shared)
 			return -ENOMEM;
-		*xrcd->shared = (struct shared_domain){ { engine },
-							.file_system = file.st_dev,
-							.inode = file.st_ino };
+		*xrcd->shared =
+			(struct shared_domain){ { engine },
+						.file_system = file.st_dev,
+						.inode = file.st_ino,
+						.file = attr->fd == -1 ? -1 : hold_file(attr->fd) };
 		list_init(&xrcd->shared->link);
 		if (attr->fd != -1)
 			list_append(&device->xrc_domains, &xrcd->shared->link);
