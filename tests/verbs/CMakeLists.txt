@@ -2,9 +2,9 @@
 add_library(verbs_fixture STATIC fixture/case.c fixture/child.c fixture/endpoint.c fixture/work.c)
 target_link_libraries(verbs_fixture PUBLIC test_suite PkgConfig::IBVERBS Threads::Threads)
 
-# Runs a topic on both links. Further arguments are flags for `uroce run`.
+# Runs a topic on each of ${links}. Further arguments are flags for `uroce run`.
 function(uroce_verbs_test name topic)
-	foreach(link uring sockets)
+	foreach(link IN LISTS links)
 		add_test(NAME verbs_${name}_${link}
 			COMMAND ${PROJECT_SOURCE_DIR}/tests/support/sandbox ${UROCE_BIN_DIR}/uroce
 				run --io ${link} ${ARGN} -- $<TARGET_FILE:verbs_${topic}_test>)
@@ -13,13 +13,23 @@ function(uroce_verbs_test name topic)
 	endforeach()
 endfunction()
 
+function(uroce_verbs_topics)
+	foreach(topic IN LISTS ARGN)
+		add_executable(verbs_${topic}_test ${topic}_test.c)
+		target_link_libraries(verbs_${topic}_test PRIVATE verbs_fixture)
+		add_dependencies(verbs_tests verbs_${topic}_test)
+		uroce_verbs_test(${topic} ${topic})
+	endforeach()
+endfunction()
+
 add_custom_target(verbs_tests)
-foreach(topic channel completion datagram event fatal fault huge modify neighbour object posting process
+
+# These ask nothing new of a link.
+set(links sockets)
+uroce_verbs_topics(builder drain extended_cq memory srq uc window xrc)
+
+set(links uring sockets)
+uroce_verbs_topics(channel completion datagram event fatal fault huge modify neighbour object posting process
 		protection query region retry thread transfer yield)
-	add_executable(verbs_${topic}_test ${topic}_test.c)
-	target_link_libraries(verbs_${topic}_test PRIVATE verbs_fixture)
-	add_dependencies(verbs_tests verbs_${topic}_test)
-	uroce_verbs_test(${topic} ${topic})
-endforeach()
 uroce_verbs_test(datagram_ipv6 datagram --addr ::1)
 uroce_verbs_test(transfer_ipv6 transfer --addr ::1)
