@@ -92,8 +92,8 @@ int verb_rereg_mr(struct ibv_mr *verbs, int flags, struct ibv_pd *pd, void *addr
 	if (!(flags & IBV_REREG_MR_CHANGE_PD))
 		pd = verbs->pd;
 	if (!pd || pd->context != verbs->context)
-		error = device_refuse(device, EINVAL, FAULT(OTHER_CONTEXT, 0, 0));
-	else if (mr->backing_users)
+		return verb_result(device_refuse(device, EINVAL, FAULT(OTHER_CONTEXT, 0, 0)));
+	if (mr->backing_users)
 		error = device_refuse(device, EOPNOTSUPP, FAULT(UNSUPPORTED, flags, 0));
 	else if (!(attr.access & IBV_ACCESS_ON_DEMAND))
 		error = populate(device, &attr);
