@@ -1,5 +1,11 @@
 add_library(uroce_pcap STATIC
 	read/file.c read/link_layer.c read/rdma_frame.c read/reader.c read/flows.c
+	messages/messages.c messages/transfers.c
 	check/checker.c check/cm_rules.c check/packet_rules.c check/request_rules.c
-	check/response_rules.c check/rules.c)
+	check/response_rules.c check/retry_rules.c check/rules.c)
 target_link_libraries(uroce_pcap PUBLIC uroce_wire PRIVATE PkgConfig::PCAP PkgConfig::ZLIB)
+
+add_library(uroce_replay STATIC
+	replay/compare.c replay/replay.c replay/requester.c replay/responder.c replay/side.c
+	replay/stream.c)
+target_link_libraries(uroce_replay PUBLIC uroce_pcap uroce_engine)

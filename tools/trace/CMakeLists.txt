@@ -2,6 +2,17 @@
 # `uroce run` starts quickly.
 file(GLOB sources CONFIGURE_DEPENDS *.c */*.c)
 add_library(uroce_trace MODULE ${sources})
-target_link_libraries(uroce_trace PRIVATE uroce_pcap uroce_protocol)
+target_link_libraries(uroce_trace PRIVATE uroce_replay uroce_pcap uroce_protocol)
 set_target_properties(uroce_trace PROPERTIES OUTPUT_NAME uroce-trace
 	LIBRARY_OUTPUT_DIRECTORY ${UROCE_LIB_DIR})
+
+# decode's page is made of these files, each embedded as a string.
+set(embedded "")
+foreach(kind css html js)
+	set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS decode/page.${kind})
+	file(READ decode/page.${kind} bytes HEX)
+	string(REGEX REPLACE "(..)" "0x\\1," bytes "${bytes}")
+	string(APPEND embedded "const unsigned char page_${kind}[] = { ${bytes} 0 };\n")
+endforeach()
+file(GENERATE OUTPUT page_files.c CONTENT "${embedded}")
+target_sources(uroce_trace PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/page_files.c)

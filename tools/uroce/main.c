@@ -9,7 +9,9 @@
 static const struct subcommand *const subcommands[] = {
 	&run_subcommand,
 	&env_subcommand,
+	&decode_subcommand,
 	&check_subcommand,
+	&replay_subcommand,
 	NULL,
 };
 

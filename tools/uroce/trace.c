@@ -1,6 +1,18 @@
 /* The subcommands whose code is in liburoce-trace.so. */
 #include "tools/uroce/command.h"
 
+const struct subcommand decode_subcommand = {
+	.name = "decode",
+	.operands = "FILE",
+	.summary = "show a capture's packets or operations",
+	.description =
+		"Prints a line for each RDMA packet of a capture, or for each operation, or draws\n"
+		"them on a page. FILE may be - for standard input.\n"
+		"The exit status is 0, or 2 if the file cannot be read or holds no RDMA.",
+	.flag_groups = FLAGS_CAPTURE | FLAGS_JSON | FLAGS_DECODE,
+	.entry = "decode_entry",
+};
+
 const struct subcommand check_subcommand = {
 	.name = "check",
 	.operands = "FILE",
@@ -12,4 +24,17 @@ const struct subcommand check_subcommand = {
 		"cannot be read or holds no RDMA.",
 	.flag_groups = FLAGS_CAPTURE | FLAGS_JSON | FLAGS_JUNIT,
 	.entry = "check_entry",
+};
+
+const struct subcommand replay_subcommand = {
+	.name = "replay",
+	.operands = "FILE",
+	.summary = "compare a capture with what uroce would have sent",
+	.description =
+		"Plays each side of every connection against the other side's real packets, and\n"
+		"compares what uroce sends with what the device sent. FILE may be - for standard\n"
+		"input. The exit status is 0 if they match, 1 for differences, and 2 if the file\n"
+		"cannot be read or nothing in it can be replayed.",
+	.flag_groups = FLAGS_CAPTURE | FLAGS_JSON | FLAGS_JUNIT,
+	.entry = "replay_entry",
 };

@@ -1,0 +1,181 @@
+/* The window, through which every packet moves: it is held, then played, then retired. */
+#include <stdlib.h>
+
+#include "pcap/replay/stream.h"
+
+/* For each half of the window. */
+#define WINDOW_BYTES ((size_t)16 << 20)
+
+bool replay_init(struct replay *replay,
+		 void (*report)(struct replay *replay, const struct difference *difference))
+{
+	*replay = (struct replay){ .report = report };
+	list_init(&replay->ahead);
+	list_init(&replay->behind);
+	return flows_init(&replay->flows, sizeof(struct stream));
+}
+
+const struct tally *replay_tally(const struct flow *flow)
+{
+	return &((const struct stream *)flow->extra)->tally;
+}
+
+static size_t size_of(const struct held *held)
+{
+	return sizeof(*held) + held->packet.payload_length;
+}
+
+static void play_next(struct replay *replay)
+{
+	struct held *held = container_of(list_pop(&replay->ahead), struct held, in_window);
+
+	list_append(&replay->behind, &held->in_window);
+	replay->bytes_ahead -= size_of(held);
+	replay->bytes_behind += size_of(held);
+	(packet_has(&held->packet, IS_RESPONSE) ? play_response : play_request)(held);
+}
+
+static void retire_oldest(struct replay *replay)
+{
+	struct held *held = container_of(list_pop(&replay->behind), struct held, in_window);
+	bool is_response = packet_has(&held->packet, IS_RESPONSE);
+	const struct flow *peer = held->flow->peer;
+
+	if (list_is_linked(&held->undelivered))
+		(is_response ? take_response : take_request)(held);
+	if (!is_response && held->flow->service == SERVICE_RC && !(peer && peer->has_responses))
+		note_gap(held, GAP_ONE_DIRECTION);
+	list_remove(&held->in_stream);
+	replay->bytes_behind -= size_of(held);
+	free(held);
+}
+
+static void open_stream(struct replay *replay, struct flow *flow)
+{
+	struct stream *stream = flow ? stream_of(flow) : NULL;
+
+	if (!stream || stream->replay)
+		return;
+	stream->replay = replay;
+	stream->flow = flow;
+	list_init(&stream->requests);
+	list_init(&stream->undelivered_requests);
+	list_init(&stream->undelivered_responses);
+}
+
+static bool can_be_played(const struct rdma_frame *frame)
+{
+	const struct packet *packet = &frame->packet;
+
+	return frame->form == FORM_DECODED && opcode_service(packet->opcode) != SERVICE_XRC &&
+	       packet_operation(packet) != OPERATION_FLUSH &&
+	       packet_operation(packet) != OPERATION_ATOMIC_WRITE &&
+	       packet->payload_length <= MAX_PAYLOAD_LENGTH;
+}
+
+static void copy_frame(struct held *held, const struct rdma_frame *frame)
+{
+	const struct packet *packet = &frame->packet;
+	size_t present = frame->captured - packet_headers_length(packet->opcode);
+
+	held->packet = *packet;
+	held->packet.payload = held->payload;
+	held->captured = (uint32_t)min_u64(present, packet->payload_length);
+	memcpy(held->payload, packet->payload, held->captured);
+	if (!rdma_frame_is_whole(frame)) {
+		note_gap(held, GAP_CUT_SHORT);
+		return;
+	}
+	for (unsigned int i = 0; i < packet->pad; i++)
+		held->has_odd_pad |= packet->payload[packet->payload_length + i] != 0;
+	held->has_bad_icrc = frame->icrc == ICRC_BAD;
+	if (!held->has_bad_icrc)
+		return;
+	held->right_icrc = rdma_frame_icrc(frame);
+	memcpy(&held->icrc, frame->bytes + frame->length - sizeof(held->icrc), sizeof(held->icrc));
+	held->icrc = le32toh(held->icrc);
+}
+
+static void learn_mtu(struct stream *stream, const struct packet *packet)
+{
+	uint32_t length = packet->payload_length;
+
+	if (!stream->seen_mtu && !packet_has(packet, IS_LAST) && length >= mtu_bytes(IBV_MTU_256) &&
+	    !(length & (length - 1)))
+		stream->seen_mtu = length;
+}
+
+static void hold(struct replay *replay, struct flow *flow, const struct rdma_frame *frame)
+{
+	struct stream *stream = stream_of(flow);
+	struct held key = { .flow = flow, .frame = frame->number };
+	struct held *held = can_be_played(frame)
+				    ? calloc(1, sizeof(*held) + frame->packet.payload_length)
+				    : NULL;
+
+	stream->tally.packets++;
+	if (!held) {
+		note_gap(&key, can_be_played(frame) ? GAP_LIMIT : GAP_UNSUPPORTED);
+		return;
+	}
+	*held = key;
+	copy_frame(held, frame);
+	learn_mtu(stream, &held->packet);
+	list_init(&held->in_stream);
+	if (packet_has(&held->packet, IS_RESPONSE)) {
+		list_append(&stream->undelivered_responses, &held->undelivered);
+	} else {
+		list_append(&stream->requests, &held->in_stream);
+		list_append(&stream->undelivered_requests, &held->undelivered);
+	}
+	list_append(&replay->ahead, &held->in_window);
+	replay->bytes_ahead += size_of(held);
+}
+
+/* QPs 0 and 1 are for management. */
+static bool is_of_a_program(const struct rdma_frame *frame)
+{
+	return frame->form != FORM_NO_BTH && frame->form != FORM_UNKNOWN &&
+	       frame->packet.opcode != OPCODE_CNP && frame->packet.dest_qp > 1;
+}
+
+void replay_add(struct replay *replay, const struct rdma_frame *frame)
+{
+	struct flow *flow = is_of_a_program(frame) ? flows_add(&replay->flows, frame) : NULL;
+
+	if (frame->is_cm)
+		flows_add_cm(&replay->flows, frame);
+	if (!flow) {
+		replay->left_out++;
+		return;
+	}
+	open_stream(replay, flow);
+	open_stream(replay, flow->peer);
+	hold(replay, flow, frame);
+	while (replay->bytes_ahead > WINDOW_BYTES)
+		play_next(replay);
+	while (replay->bytes_behind > WINDOW_BYTES)
+		retire_oldest(replay);
+}
+
+void replay_finish(struct replay *replay)
+{
+	while (!list_is_empty(&replay->ahead))
+		play_next(replay);
+	while (!list_is_empty(&replay->behind))
+		retire_oldest(replay);
+}
+
+void replay_release(struct replay *replay)
+{
+	list_splice(&replay->behind, &replay->ahead);
+	list_for_each_safe(node, &replay->behind)
+		free(container_of(node, struct held, in_window));
+	list_for_each(node, &replay->flows.all) {
+		struct stream *stream = stream_of(container_of(node, struct flow, link));
+
+		player_stop(stream, &stream->requester);
+		player_stop(stream, &stream->responder);
+	}
+	flows_release(&replay->flows);
+}
