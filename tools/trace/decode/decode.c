@@ -1,0 +1,127 @@
+/* `uroce decode`: a capture as lines of packets or of messages, or as a page. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "tools/trace/decode/filter.h"
+#include "tools/trace/decode/lines.h"
+#include "tools/trace/decode/page.h"
+#include "tools/trace/input.h"
+
+struct decoder {
+	const struct options *options;
+	struct reader reader;
+	struct checker checker;
+	struct filter filter;
+	struct messages messages;
+	struct page page;
+	const struct rdma_frame *frame; /* NULL after the last */
+	uint64_t origin, shown;
+};
+
+static void report_message(struct messages *messages, const struct message *message)
+{
+	const struct decoder *decoder = container_of(messages, struct decoder, messages);
+
+	if (decoder->options->json)
+		print_message_json(message);
+	else
+		print_message(message, decoder->origin);
+}
+
+static void report_finding(struct checker *checker, const struct finding *finding)
+{
+	struct decoder *decoder = container_of(checker, struct decoder, checker);
+	const struct rdma_frame *frame = &decoder->reader.frame;
+	const struct flow *flow =
+		finding->flow ? finding->flow : frame_flow(&checker->flows, frame);
+
+	if (filter_passes(&decoder->filter, &checker->flows, frame, flow))
+		page_add_finding(&decoder->page, finding, decoder->frame);
+}
+
+static void show(struct decoder *decoder, const struct rdma_frame *frame)
+{
+	const struct options *options = decoder->options;
+	const struct flows *flows = &decoder->checker.flows;
+	const struct flow *checked = checker_add(&decoder->checker, frame);
+	const struct flow *flow = checked ? checked : frame_flow(flows, frame);
+
+	if (!filter_passes(&decoder->filter, flows, frame, flow))
+		return;
+	decoder->shown++;
+	if (options->html)
+		page_add_packet(&decoder->page, flows, frame, flow, decoder->origin);
+	else if (options->messages)
+		messages_add(&decoder->messages, frame, checked);
+	else if (options->json)
+		print_packet_json(frame);
+	else
+		print_packet(frame, decoder->origin);
+}
+
+/* The page is not begun until there is a packet, so that a wrong file destroys no earlier page. */
+static int show_all(struct decoder *decoder, const char *path, struct complaint *complaint)
+{
+	const char *html = decoder->options->html;
+	int error;
+
+	decoder->frame = reader_next(&decoder->reader);
+	if (!decoder->frame)
+		return 0;
+	decoder->origin = decoder->frame->time;
+	error = html ? page_open(&decoder->page, html, path, complaint) : 0;
+	if (error)
+		return error;
+	for (; decoder->frame && !ferror(stdout); decoder->frame = reader_next(&decoder->reader))
+		show(decoder, decoder->frame);
+	if (!html)
+		return 0;
+	checker_finish(&decoder->checker);
+	return page_close(&decoder->page, &decoder->checker.flows, decoder->reader.problem,
+			  complaint);
+}
+
+static int decode(struct decoder *decoder, const char *path, struct complaint *complaint)
+{
+	const struct options *options = decoder->options;
+	bool has_memory =
+		checker_init(&decoder->checker, options->html ? report_finding : ignore_finding);
+	int error = 0;
+
+	has_memory &= filter_init(&decoder->filter, options, path);
+	has_memory &= messages_init(&decoder->messages, report_message);
+	if (has_memory)
+		error = show_all(decoder, path, complaint);
+	messages_finish(&decoder->messages);
+	filter_release(&decoder->filter);
+	checker_release(&decoder->checker);
+	if (!has_memory || decoder->messages.is_out_of_memory)
+		return complain(complaint, -ENOMEM, "out of memory");
+	if (!error && (fflush(stdout) || ferror(stdout)))
+		return complain(complaint, -EIO, "cannot write to standard output");
+	return error;
+}
+
+ENTRY subcommand_function decode_entry;
+
+int decode_entry(struct options *options, char **operands, struct complaint *complaint)
+{
+	struct decoder decoder = { .options = options };
+	int error;
+
+	if (options->html && (options->json || options->messages))
+		return complain(complaint, -EINVAL,
+				"--html goes with neither --json nor --messages");
+	error = input_open(&decoder.reader, options, operands, complaint);
+	if (error)
+		return error;
+	error = decode(&decoder, operands[0], complaint);
+	if (error) {
+		reader_close(&decoder.reader);
+		return error;
+	}
+	error = input_close(&decoder.reader, operands[0], complaint);
+	if (!error && !decoder.shown)
+		fprintf(stderr, "uroce: no packet belongs to QP 0x%06x\n", options->qp);
+	return error;
+}

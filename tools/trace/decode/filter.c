@@ -1,0 +1,88 @@
+#include "tools/trace/decode/filter.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "pcap/read/reader.h"
+
+void ignore_finding(struct checker *checker, const struct finding *finding)
+{
+}
+
+static bool flow_has_qp(const struct flow *flow, uint32_t qp)
+{
+	return flow->dest_qp == qp || (flow->peer && flow->peer->dest_qp == qp);
+}
+
+static bool can_be_read_twice(const char *path)
+{
+	struct stat status;
+
+	return strcmp(path, "-") != 0 && !stat(path, &status) && S_ISREG(status.st_mode);
+}
+
+bool filter_init(struct filter *filter, const struct options *options, const char *path)
+{
+	const struct rdma_frame *frame;
+	struct reader reader;
+
+	filter->is_on = options->has_qp;
+	filter->qp = options->qp;
+	if (!filter->is_on)
+		return true;
+	filter->wanted = calloc(MAX_FLOWS, sizeof(bool));
+	if (!checker_init(&filter->preview, ignore_finding) || !filter->wanted)
+		return false;
+	if (!can_be_read_twice(path) ||
+	    !reader_open(&reader, path,
+			 options->settings.port ? options->settings.port : ROCE_PORT))
+		return true;
+	while ((frame = reader_next(&reader)))
+		checker_add(&filter->preview, frame);
+	reader_close(&reader);
+	list_for_each(node, &filter->preview.flows.all) {
+		const struct flow *flow = container_of(node, struct flow, link);
+
+		filter->wanted[flow->index] = flow_has_qp(flow, filter->qp);
+	}
+	return true;
+}
+
+void filter_release(struct filter *filter)
+{
+	if (filter->is_on)
+		checker_release(&filter->preview);
+	free(filter->wanted);
+}
+
+static bool exchange_has_qp(const struct exchange *exchange, uint32_t qp)
+{
+	return exchange && (exchange->client_qpn == qp || (qp && exchange->server_qpn == qp));
+}
+
+bool filter_passes(const struct filter *filter, const struct flows *flows,
+		   const struct rdma_frame *frame, const struct flow *flow)
+{
+	const struct packet *packet = &frame->packet;
+	uint32_t qp = filter->qp;
+
+	if (!filter->is_on)
+		return true;
+	if (flow)
+		return filter->wanted[flow->index] || flow_has_qp(flow, qp);
+	if (frame->is_cm &&
+	    (exchange_has_qp(flows_find_exchange(flows, frame), qp) ||
+	     exchange_has_qp(flows_find_exchange(&filter->preview.flows, frame), qp)))
+		return true;
+	if (frame->form == FORM_DECODED && packet_has(packet, HAS_DETH) && packet->source_qp == qp)
+		return true;
+	return frame->form != FORM_NO_BTH && packet->dest_qp == qp;
+}
+
+const struct flow *frame_flow(const struct flows *flows, const struct rdma_frame *frame)
+{
+	if (frame->form == FORM_NO_BTH || opcode_service(frame->packet.opcode) == SERVICE_UD)
+		return NULL;
+	return flows_find(flows, &frame->envelope.source, &frame->envelope.destination,
+			  frame->packet.dest_qp);
+}
