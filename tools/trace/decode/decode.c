@@ -10,7 +10,9 @@
 struct decoder {
 	const struct options *options;
 	struct reader reader;
-	struct checker checker;
+	struct flows flows;
+	const struct flow *flow; /* the frame's */
+	struct checker checker;	 /* for the page */
 	struct filter filter;
 	struct messages messages;
 	struct page page;
@@ -31,28 +33,31 @@ static void report_message(struct messages *messages, const struct message *mess
 static void report_finding(struct checker *checker, const struct finding *finding)
 {
 	struct decoder *decoder = container_of(checker, struct decoder, checker);
-	const struct rdma_frame *frame = &decoder->reader.frame;
-	const struct flow *flow =
-		finding->flow ? finding->flow : frame_flow(&checker->flows, frame);
+	const struct flow *about = finding->flow, *flow = decoder->flow;
 
-	if (filter_passes(&decoder->filter, &checker->flows, frame, flow))
+	if (about)
+		flow = flows_find(&decoder->flows, &about->source, &about->destination,
+				  about->dest_qp);
+	if (filter_passes(&decoder->filter, &decoder->flows, &decoder->reader.frame, flow))
 		page_add_finding(&decoder->page, finding, decoder->frame);
 }
 
 static void show(struct decoder *decoder, const struct rdma_frame *frame)
 {
 	const struct options *options = decoder->options;
-	const struct flows *flows = &decoder->checker.flows;
-	const struct flow *checked = checker_add(&decoder->checker, frame);
-	const struct flow *flow = checked ? checked : frame_flow(flows, frame);
+	struct flows *flows = &decoder->flows;
+	const struct flow *flow = sort_frame(flows, frame);
 
+	decoder->flow = flow;
+	if (options->html)
+		checker_add(&decoder->checker, frame);
 	if (!filter_passes(&decoder->filter, flows, frame, flow))
 		return;
 	decoder->shown++;
 	if (options->html)
 		page_add_packet(&decoder->page, flows, frame, flow, decoder->origin);
 	else if (options->messages)
-		messages_add(&decoder->messages, frame, checked);
+		messages_add(&decoder->messages, frame, flow);
 	else if (options->json)
 		print_packet_json(frame);
 	else
@@ -77,23 +82,23 @@ static int show_all(struct decoder *decoder, const char *path, struct complaint 
 	if (!html)
 		return 0;
 	checker_finish(&decoder->checker);
-	return page_close(&decoder->page, &decoder->checker.flows, decoder->reader.problem,
-			  complaint);
+	return page_close(&decoder->page, &decoder->flows, decoder->reader.problem, complaint);
 }
 
 static int decode(struct decoder *decoder, const char *path, struct complaint *complaint)
 {
 	const struct options *options = decoder->options;
-	bool has_memory =
-		checker_init(&decoder->checker, options->html ? report_finding : ignore_finding);
+	bool has_memory = checker_init(&decoder->checker, report_finding);
 	int error = 0;
 
+	has_memory &= flows_init(&decoder->flows, 0);
 	has_memory &= filter_init(&decoder->filter, options, path);
 	has_memory &= messages_init(&decoder->messages, report_message);
 	if (has_memory)
 		error = show_all(decoder, path, complaint);
 	messages_finish(&decoder->messages);
 	filter_release(&decoder->filter);
+	flows_release(&decoder->flows);
 	checker_release(&decoder->checker);
 	if (!has_memory || decoder->messages.is_out_of_memory)
 		return complain(complaint, -ENOMEM, "out of memory");

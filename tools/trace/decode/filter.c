@@ -5,8 +5,18 @@
 
 #include "pcap/read/reader.h"
 
-void ignore_finding(struct checker *checker, const struct finding *finding)
+const struct flow *sort_frame(struct flows *flows, const struct rdma_frame *frame)
 {
+	enum service service = opcode_service(frame->packet.opcode);
+
+	if (frame->is_cm)
+		flows_add_cm(flows, frame);
+	if (frame->form == FORM_NO_BTH || service == SERVICE_UD)
+		return NULL;
+	if (frame->form == FORM_DECODED && service != SERVICE_CNP)
+		return flows_add(flows, frame);
+	return flows_find(flows, &frame->envelope.source, &frame->envelope.destination,
+			  frame->packet.dest_qp);
 }
 
 static bool flow_has_qp(const struct flow *flow, uint32_t qp)
@@ -31,16 +41,16 @@ bool filter_init(struct filter *filter, const struct options *options, const cha
 	if (!filter->is_on)
 		return true;
 	filter->wanted = calloc(MAX_FLOWS, sizeof(bool));
-	if (!checker_init(&filter->preview, ignore_finding) || !filter->wanted)
+	if (!flows_init(&filter->preview, 0) || !filter->wanted)
 		return false;
 	if (!can_be_read_twice(path) ||
 	    !reader_open(&reader, path,
 			 options->settings.port ? options->settings.port : ROCE_PORT))
 		return true;
 	while ((frame = reader_next(&reader)))
-		checker_add(&filter->preview, frame);
+		sort_frame(&filter->preview, frame);
 	reader_close(&reader);
-	list_for_each(node, &filter->preview.flows.all) {
+	list_for_each(node, &filter->preview.all) {
 		const struct flow *flow = container_of(node, struct flow, link);
 
 		filter->wanted[flow->index] = flow_has_qp(flow, filter->qp);
@@ -51,7 +61,7 @@ bool filter_init(struct filter *filter, const struct options *options, const cha
 void filter_release(struct filter *filter)
 {
 	if (filter->is_on)
-		checker_release(&filter->preview);
+		flows_release(&filter->preview);
 	free(filter->wanted);
 }
 
@@ -70,19 +80,10 @@ bool filter_passes(const struct filter *filter, const struct flows *flows,
 		return true;
 	if (flow)
 		return filter->wanted[flow->index] || flow_has_qp(flow, qp);
-	if (frame->is_cm &&
-	    (exchange_has_qp(flows_find_exchange(flows, frame), qp) ||
-	     exchange_has_qp(flows_find_exchange(&filter->preview.flows, frame), qp)))
+	if (frame->is_cm && (exchange_has_qp(flows_find_exchange(flows, frame), qp) ||
+			     exchange_has_qp(flows_find_exchange(&filter->preview, frame), qp)))
 		return true;
 	if (frame->form == FORM_DECODED && packet_has(packet, HAS_DETH) && packet->source_qp == qp)
 		return true;
 	return frame->form != FORM_NO_BTH && packet->dest_qp == qp;
-}
-
-const struct flow *frame_flow(const struct flows *flows, const struct rdma_frame *frame)
-{
-	if (frame->form == FORM_NO_BTH || opcode_service(frame->packet.opcode) == SERVICE_UD)
-		return NULL;
-	return flows_find(flows, &frame->envelope.source, &frame->envelope.destination,
-			  frame->packet.dest_qp);
 }

@@ -128,7 +128,8 @@ function markLosses(packets) {
 	}
 }
 
-// A row is a packet, or a gap before it. `marks` has each rule's rows, and `flagged` them all.
+// A row is a packet, or a gap before it. `marks` has each rule's rows, and `flagged` the
+// first of each run of trouble.
 function layOut(connection) {
 	const rows = [];
 	const marks = new Map();
@@ -142,7 +143,7 @@ function layOut(connection) {
 			if (!marks.has(rule)) marks.set(rule, []);
 			marks.get(rule).push(rows.length);
 		}
-		if (row.mark) flagged.push(rows.length);
+		if (row.mark && row.mark !== rows.at(-1)?.mark) flagged.push(rows.length);
 		rows.push(row);
 	}
 
@@ -217,8 +218,8 @@ function draw() {
 	$("rows").replaceChildren(...visible.map((row, i) => drawRow(row, first + i)));
 	map.clearRect(0, 0, 14, canvas.height);
 	map.drawImage(canvas, 0, 0);
-	map.fillStyle = "#4080ff70";
-	if (scale < ROW) map.fillRect(0, (scrollTop / ROW) * scale, 14, Math.max(4, (clientHeight / ROW) * scale));
+	map.strokeStyle = getComputedStyle(document.body).color;
+	if (scale < ROW) map.strokeRect(0.5, Math.floor((scrollTop / ROW) * scale) + 0.5, 13, Math.max(4, (clientHeight / ROW) * scale));
 }
 
 function drawFinding({ rule, expected, seen }) {
@@ -240,7 +241,7 @@ function drawDetails(packet) {
 		element("h2", baseTone(packet), packet.name),
 		element("small", "", `Frame ${frameName(packet)}, at ${(packet.time / 1e9).toFixed(9)} s`),
 		...packet.findings.map(drawFinding),
-		...[...transport, whole].flatMap(([header, list]) => [element("h3", "", header || "Packet"), list]),
+		...[...transport.sort(([a], [b]) => (b === "cm") - (a === "cm")), whole].flatMap(([header, list]) => [element("h3", "", header || "Packet"), list]),
 	);
 }
 
