@@ -108,6 +108,7 @@ static const struct packet *start_at(struct stream *stream, struct held *request
 		post(stream, request, stream_mtu(stream));
 		side_pull(stream->requester.side);
 	}
+	stream->joined_psn = stream->requester.side->qp->requester.fresh_psn;
 	return send_fresh(stream, request);
 }
 
@@ -226,7 +227,10 @@ static const struct packet *follow(struct stream *stream, struct held *request, 
 	if (!ahead)
 		return go_on(stream, request);
 	*gap = ahead > 0 ? GAP_MISSING : GAP_UNEXPLAINED;
-	return ahead < 0 && qp_is_reliable(qp) ? send_again(stream, request) : NULL;
+	if (ahead > 0 || !qp_is_reliable(qp) ||
+	    (uint64_t)-ahead > qp->requester.fresh_psn - stream->joined_psn)
+		return NULL;
+	return send_again(stream, request);
 }
 
 void play_request(struct held *request)

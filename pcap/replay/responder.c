@@ -12,6 +12,24 @@ static bool is_nak_for(const struct held *response, uint32_t psn, uint8_t syndro
 	return response && response->packet.psn == psn && response->packet.syndrome == syndrome;
 }
 
+/* What an atomic found in memory shows in its response, which may be lost once or twice. */
+static uint64_t original_of(const struct held *response, uint32_t psn)
+{
+	const struct list *head = &stream_of(response->flow)->replay->ahead, *node = head;
+	const struct held *held = response;
+
+	for (int i = 0; i < LONGEST_SEARCH; i++) {
+		if (held->flow == response->flow && held->packet.psn == psn &&
+		    packet_has(&held->packet, HAS_ATOMIC_ACK_ETH))
+			return held->packet.original;
+		node = node->next;
+		if (node == head)
+			break;
+		held = container_of(node, struct held, in_window);
+	}
+	return 0;
+}
+
 /* Sets the scene for the answer that the device gave, if `response` is that answer. */
 static void prepare(struct side *side, struct packet *packet, const struct held *response)
 {
@@ -34,7 +52,8 @@ static void prepare(struct side *side, struct packet *packet, const struct held 
 			       : side->region->rkey;
 	if (packet_has(packet, HAS_IETH))
 		packet->immediate = side_window_key(side);
-	side->original = is_answer ? response->packet.original : 0;
+	if (response && packet_has(packet, HAS_ATOMIC_ETH))
+		side->original = original_of(response, packet->psn);
 }
 
 static void deliver(struct side *side, struct packet packet, const struct held *response)
@@ -117,6 +136,9 @@ static void feed(struct stream *stream, struct held *request, const struct held 
 	struct player *player = &stream->responder;
 
 	list_remove(&request->undelivered);
+	/* To start beyond what the device has got to would be to start wrong. */
+	if (!player->side && response && psn_offset(response->packet.psn, packet.psn) > 0)
+		return;
 	if ((player_is_stale(player, request) || follows_gap(stream, request, response)) &&
 	    !start_at(stream, request))
 		return;
@@ -136,6 +158,24 @@ static void feed(struct stream *stream, struct held *request, const struct held 
 		check_placed(player->side, request);
 }
 
+/* Where requests were repeated, one PSN has several responses, and not all need be captured. */
+static bool corresponds(const struct stream *stream, const struct packet *ours,
+			const struct held *wanted)
+{
+	const struct packet *theirs = &wanted->packet;
+	uint8_t sequence_nak = AETH_NAK | NAK_PSN_SEQUENCE;
+
+	if (ours->psn != theirs->psn ||
+	    (ours->syndrome == sequence_nak) != (theirs->syndrome == sequence_nak))
+		return false;
+	if (aeth_kind(ours) == AETH_ACK && aeth_kind(theirs) == AETH_ACK &&
+	    (packet_operation(ours) == OPERATION_ACK) !=
+		    (packet_operation(theirs) == OPERATION_ACK))
+		return false;
+	return packet_has(ours, IS_FIRST) == packet_has(theirs, IS_FIRST) ||
+	       !is_coming(stream, theirs->psn);
+}
+
 /* Returns the engine's response with the PSN of `wanted`, after dropping any others. */
 static const struct packet *pull(struct stream *stream, const struct held *wanted)
 {
@@ -153,7 +193,7 @@ static const struct packet *pull(struct stream *stream, const struct held *wante
 			side->known_length = wanted->packet.payload_length;
 		}
 		ours = side_pull(side);
-		if (!ours || (wanted && ours->psn == wanted->packet.psn))
+		if (!ours || (wanted && corresponds(stream, ours, wanted)))
 			return ours;
 		if (!wanted)
 			continue;
@@ -217,6 +257,13 @@ static bool may_have_hidden_cause(const struct held *response)
 	       aeth_code(&response->packet) != NAK_PSN_SEQUENCE;
 }
 
+/* The device asks for a request that the engine has had, so the two have not seen the same. */
+static bool is_overtaken(const struct side *side, const struct held *response)
+{
+	return side && aeth_kind(&response->packet) != AETH_ACK &&
+	       psn_offset(side->qp->responder.expected_psn, response->packet.psn) < 0;
+}
+
 void play_response(struct held *response)
 {
 	struct stream *stream = response->flow->peer ? stream_of(response->flow->peer) : NULL;
@@ -227,6 +274,8 @@ void play_response(struct held *response)
 		note_gap(response, GAP_ONE_DIRECTION);
 		return;
 	}
+	if (is_overtaken(stream->responder.side, response))
+		player_stop(stream, &stream->responder);
 	while (!(ours = pull(stream, response)) && (request = request_for(stream, response)))
 		feed(stream, request, response);
 	if (may_have_hidden_cause(response) && (!ours || aeth_kind(ours) == AETH_ACK))

@@ -44,7 +44,8 @@ struct stream {
 	struct read {
 		uint64_t address;
 		uint32_t psn;
-	} read; /* that the responder got last */
+	} read;		     /* that the responder got last */
+	uint64_t joined_psn; /* the first that the requester has from the capture */
 	bool knows_msn;
 	uint32_t msn_lead, other_msn_lead; /* of the device over the engine */
 };
