@@ -2,17 +2,33 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
+
+#define USUAL_ACK_TIMEOUT 14 /* 67 ms: what the pingpongs and perftest set */
+
+#define MAX_SUSPICIONS 1024
+
+/* A violation, if requests and responses were rightly paired. Later frames may put that in doubt.
+ */
+struct suspicion {
+	const struct flow *requests, *flow;
+	uint64_t frame;
+	enum rule rule;
+	struct text expected, seen;
+};
 
 bool checker_init(struct checker *checker, void (*report)(struct checker *, const struct finding *))
 {
-	*checker = (struct checker){ .report = report };
-	return flows_init(&checker->flows, sizeof(struct history));
+	*checker = (struct checker){ .report = report, .least_ack_timeout = USUAL_ACK_TIMEOUT };
+	checker->suspicions = calloc(MAX_SUSPICIONS, sizeof(struct suspicion));
+	return flows_init(&checker->flows, sizeof(struct history)) && checker->suspicions;
 }
 
 void checker_release(struct checker *checker)
 {
 	list_for_each(node, &checker->flows.all)
 		history_forget(history_of(container_of(node, struct flow, link)));
+	free(checker->suspicions);
 	flows_release(&checker->flows);
 }
 
@@ -48,15 +64,40 @@ void remark(struct checker *checker, enum rule rule, struct text seen)
 	violation(checker, rule, (struct text){ "" }, seen);
 }
 
+static void settle_suspicions(struct checker *checker)
+{
+	const struct flow *current = checker->flow, *judged = NULL;
+	bool is_sure = false;
+
+	for (unsigned int i = 0; i < checker->suspicion_count; i++) {
+		const struct suspicion *held = &checker->suspicions[i];
+
+		if (held->requests != judged)
+			is_sure = flows_is_surely_paired(&checker->flows, held->requests);
+		judged = held->requests;
+		checker->flow = held->flow;
+		if (is_sure)
+			violation_at(checker, held->frame, held->rule, held->expected, held->seen);
+		else
+			violation_at(checker, held->frame, RULE_ONE_DIRECTION, (struct text){ "" },
+				     say("several QPs use these PSNs, so %s is not judged",
+					 rules[held->rule].name));
+	}
+	checker->suspicion_count = 0;
+	checker->flow = current;
+}
+
 void pair_violation(struct checker *checker, const struct flow *requests, uint64_t frame,
 		    enum rule rule, struct text expected, struct text seen)
 {
-	if (flows_is_surely_paired(&checker->flows, requests))
+	if (requests->is_announced) {
 		violation_at(checker, frame, rule, expected, seen);
-	else
-		violation_at(
-			checker, frame, RULE_ONE_DIRECTION, (struct text){ "" },
-			say("several QPs use these PSNs, so %s is not judged", rules[rule].name));
+		return;
+	}
+	if (checker->suspicion_count == MAX_SUSPICIONS)
+		settle_suspicions(checker);
+	checker->suspicions[checker->suspicion_count++] =
+		(struct suspicion){ requests, checker->flow, frame, rule, expected, seen };
 }
 
 const struct flow *checker_add(struct checker *checker, const struct rdma_frame *frame)
@@ -85,12 +126,12 @@ const struct flow *checker_add(struct checker *checker, const struct rdma_frame 
 
 void checker_finish(struct checker *checker)
 {
+	settle_suspicions(checker);
 	list_for_each(node, &checker->flows.all) {
 		const struct flow *flow = container_of(node, struct flow, link);
 		const struct flow *peer = flow->peer;
 
 		checker->flow = flow;
-		check_pending_retry(checker, flow);
 		if (flow->has_requests && flow->service != SERVICE_UC &&
 		    !(peer && peer->has_responses))
 			violation_at(checker, flow->first_frame, RULE_ONE_DIRECTION,

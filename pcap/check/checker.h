@@ -17,9 +17,12 @@ struct finding {
 struct checker {
 	void (*report)(struct checker *checker, const struct finding *finding);
 	uint64_t counts[RULE_COUNT];
+	uint8_t least_ack_timeout; /* the code that is assumed where no CM exchange tells */
 	struct flows flows;
 	const struct rdma_frame *frame; /* being checked */
 	const struct flow *flow;
+	struct suspicion *suspicions; /* that wait for the end of the capture */
+	unsigned int suspicion_count;
 };
 
 /* Returns false without memory; checker_release is due either way. */

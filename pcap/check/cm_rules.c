@@ -65,6 +65,7 @@ static void check_in_exchange(struct checker *checker, const struct exchange *ex
 	const struct cm_message *message = &checker->frame->cm;
 	bool from_client = exchange_is_from_client(exchange, checker->frame);
 	enum cm_kind kind = message->kind;
+	bool refuses_req = kind == CM_REJ && !from_client && message->subject == CM_SUBJECT_REQ;
 
 	if (kind == CM_DREQ ? exchange->has_dreq[from_client]
 			    : (kind == CM_REP ||
@@ -72,7 +73,7 @@ static void check_in_exchange(struct checker *checker, const struct exchange *ex
 				      has_seen(exchange, kind))
 		remark(checker, RULE_CM_RETRY,
 		       say("%s of ID 0x%08x", cm_kind_name(kind), message->local_id));
-	if (kind == CM_REP || kind == CM_RTU)
+	if (kind == CM_REP || kind == CM_RTU || refuses_req)
 		check_transaction(checker, exchange->transaction);
 	if (kind == CM_DREP && exchange->has_dreq[!from_client])
 		check_transaction(checker, exchange->dreq_transactions[!from_client]);

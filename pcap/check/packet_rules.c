@@ -1,9 +1,7 @@
 /* What one packet shows by itself. */
 #include "pcap/check/state.h"
 
-enum {
-	SMALLEST_MTU = 256
-};
+#include "transport/wire/bytes.h"
 
 static bool check_icrc(struct checker *checker)
 {
@@ -24,6 +22,22 @@ static bool check_icrc(struct checker *checker)
 	return frame->icrc != ICRC_BAD;
 }
 
+/* The length from the BTH on, as the IP header has it. The frame's own is UDP's. */
+static size_t length_by_ip(const struct rdma_frame *frame)
+{
+	if (frame->header_kind == HEADER_IPV4)
+		return load16(frame->headers + 2) - frame->headers_length;
+	return frame->header_kind == HEADER_IPV6 ? load16(frame->headers + 4) - (size_t)UDP_LENGTH
+						 : frame->length;
+}
+
+/* A GSO run can be taken apart only if it is whole. It has a UDP checksum, and NICs send none. */
+static bool may_be_cut_run(const struct rdma_frame *frame)
+{
+	return !rdma_frame_is_whole(frame) && frame->carrier == CARRIER_ROCE_V2 &&
+	       load16(frame->headers + frame->headers_length - 2);
+}
+
 static bool check_form(struct checker *checker)
 {
 	const struct rdma_frame *frame = checker->frame;
@@ -36,6 +50,10 @@ static bool check_form(struct checker *checker)
 			  say("at least %zu bytes",
 			      packet_headers_length(packet->opcode) + packet->pad + ICRC_LENGTH),
 			  say("%zu", frame->length));
+	else if (length_by_ip(frame) != frame->length)
+		violation(checker, RULE_LENGTH,
+			  say("the IP header's %zd bytes", (ssize_t)length_by_ip(frame)),
+			  say("%zu in the UDP header", frame->length));
 	else if (packet->version)
 		violation(checker, RULE_VERSION, say("0"), say("%u", packet->version));
 	else
@@ -59,7 +77,10 @@ static bool check_payload(struct checker *checker)
 	else if (packet->pad && !packet_has(packet, IS_LAST))
 		violation(checker, RULE_PADDING, say("no pad in %s", opcode_name(packet->opcode)),
 			  say("%u bytes", packet->pad));
-	else if (length > MAX_PAYLOAD_LENGTH && rdma_frame_is_whole(frame))
+	else if (packet_operation(packet) == OPERATION_ATOMIC_WRITE && length != sizeof(uint64_t))
+		violation(checker, RULE_LENGTH, say("8 bytes in an atomic write"),
+			  say("%u", length));
+	else if (length > MAX_PAYLOAD_LENGTH)
 		violation(checker, RULE_MTU, say("at most %d bytes", MAX_PAYLOAD_LENGTH),
 			  say("%u", length));
 	else if (packet->dma_length > UINT32_C(1) << 31 &&
@@ -67,8 +88,7 @@ static bool check_payload(struct checker *checker)
 		violation(checker, RULE_LENGTH, say("a message of at most 2 GiB"),
 			  say("%u bytes", packet->dma_length));
 	else
-		/* What is longer and cut short is a GSO run that cannot be taken apart. */
-		return length <= MAX_PAYLOAD_LENGTH;
+		return true;
 	return false;
 }
 
@@ -93,8 +113,8 @@ bool check_packet(struct checker *checker)
 {
 	const struct packet *packet = &checker->frame->packet;
 
-	if (!check_icrc(checker) || !check_form(checker) || !check_payload(checker) ||
-	    !check_syndrome(checker))
+	if (!check_icrc(checker) || may_be_cut_run(checker->frame) || !check_form(checker) ||
+	    !check_payload(checker) || !check_syndrome(checker))
 		return false;
 	if (packet->opcode == OPCODE_CNP)
 		remark(checker, RULE_CNP, say("for QP 0x%06x", packet->dest_qp));

@@ -5,19 +5,15 @@
 #include <stdlib.h>
 
 #define FIRST_EXTENDED_PSN (UINT64_C(1) << 32)
-/* No sniffer records a response this long before its request. */
-#define LONGEST_MISORDER (100 * MILLISECOND)
 
 enum {
 	FIRST_SENT_SIZE = 16,
 	MAX_SENT_SIZE = 4096,
-	SMALLEST_MTU = 256
 };
 
-const struct sent *history_sent(const struct history *history, uint64_t psn)
+struct sent *history_sent(const struct history *history, uint64_t psn)
 {
-	const struct sent *sent =
-		history->sent_size ? &history->sent[psn % history->sent_size] : NULL;
+	struct sent *sent = history->sent_size ? &history->sent[psn % history->sent_size] : NULL;
 
 	return sent && sent->psn == psn ? sent : NULL;
 }
@@ -73,8 +69,11 @@ static bool is_fetch(const struct packet *packet)
 	return packet_operation(packet) > OPERATION_WRITE;
 }
 
-static void remember(struct history *history, const struct packet *packet, uint64_t psn)
+static void remember(struct history *history, const struct rdma_frame *frame, uint64_t psn,
+		     bool follows)
 {
+	const struct packet *packet = &frame->packet;
+	uint16_t ip_id = frame->envelope.ip_id;
 	const struct sent *displaced =
 		history->sent_size ? &history->sent[psn % history->sent_size] : NULL;
 
@@ -83,8 +82,14 @@ static void remember(struct history *history, const struct packet *packet, uint6
 		grow_sent(history);
 	if (history->sent_size && history->sent[psn % history->sent_size].psn < psn)
 		history->sent[psn % history->sent_size] =
-			(struct sent){ psn, digest_of(packet), history->messages,
-				       (uint16_t)packet->payload_length, packet->opcode };
+			(struct sent){ psn,
+				       frame->time,
+				       digest_of(packet),
+				       history->messages,
+				       history->sends,
+				       ip_id,
+				       (uint16_t)packet->payload_length,
+				       packet->opcode };
 	if (is_fetch(packet) && !history->fetches)
 		history->fetches = calloc(REMEMBERED_FETCHES, sizeof(struct fetch));
 	if (is_fetch(packet) && history->fetches)
@@ -94,7 +99,8 @@ static void remember(struct history *history, const struct packet *packet, uint6
 					.length = packet_operation(packet) == OPERATION_READ
 							  ? packet->dma_length
 							  : 0,
-					.operation = packet_operation(packet) };
+					.operation = packet_operation(packet),
+					.is_original = follows };
 }
 
 static void check_write_length(struct checker *checker, struct history *history)
@@ -140,6 +146,7 @@ static void check_message(struct checker *checker, struct flow *flow, bool follo
 		check_write_length(checker, history);
 	history->operation = packet_has(packet, IS_LAST) ? OPERATION_UNKNOWN : operation;
 	history->messages += packet_has(packet, IS_LAST);
+	history->sends += packet_has(packet, IS_LAST) && operation == OPERATION_SEND;
 	/* The count of messages is now in doubt. */
 	if (!in_sequence)
 		history->whole_since = history->next_psn + 1;
@@ -158,22 +165,7 @@ static void close_read(struct history *history, uint64_t psn)
 			history->next_psn = start + message_packets(length, mtu);
 }
 
-static void check_early_response(struct checker *checker, struct flow *flow, uint64_t psn,
-				 bool follows)
-{
-	struct history *history = history_of(flow);
-
-	if (history->early_psn > psn && follows &&
-	    checker->frame->time > history->early_time + LONGEST_MISORDER)
-		pair_violation(checker, flow, history->early_frame, RULE_ACK_UNSENT,
-			       say("a PSN before %u", wire_psn(psn)),
-			       say("%u", wire_psn(history->early_psn)));
-	else if (history->early_psn > psn)
-		return;
-	history->early_psn = 0;
-}
-
-static void take_new(struct checker *checker, struct flow *flow, uint64_t psn, bool is_opening)
+static void take_new(struct checker *checker, struct flow *flow, uint64_t psn, bool knows_last)
 {
 	const struct packet *packet = &checker->frame->packet;
 	struct history *history = history_of(flow);
@@ -185,10 +177,13 @@ static void take_new(struct checker *checker, struct flow *flow, uint64_t psn, b
 		history->has_gaps = true;
 		history->whole_since = psn;
 	}
-	check_early_response(checker, flow, psn, follows);
+	if (psn >= history->early_psn)
+		history->early_psn = 0;
+	if (!knows_last)
+		history->whole_since = psn;
 	history->next_psn = psn;
-	check_message(checker, flow, follows && (!is_opening || flow->is_announced));
-	remember(history, packet, psn);
+	check_message(checker, flow, follows && knows_last);
+	remember(history, checker->frame, psn, follows && knows_last);
 	history->next_psn = psn + 1;
 	if (packet_operation(packet) == OPERATION_READ) {
 		history->next_psn =
@@ -198,59 +193,30 @@ static void take_new(struct checker *checker, struct flow *flow, uint64_t psn, b
 	}
 }
 
-static void check_rnr_wait(struct checker *checker, struct flow *flow, uint64_t psn)
+static bool may_follow(uint8_t earlier, uint8_t later)
 {
-	struct history *history = history_of(flow);
-	uint64_t waited = checker->frame->time - history->rnr_time;
-	/* If the NAK was lost, the ACK timer brings the retry. A sniffer's clock gets some slack.
-	 */
-	uint64_t due = min_u64(history->rnr_delay,
-			       flow->ack_timeout ? timeout_delay(flow->ack_timeout) : NEVER);
+	const struct opcode_info *one = &opcode_table[earlier], *other = &opcode_table[later];
 
-	if (psn != history->rnr_psn)
-		return;
-	history->rnr_psn = 0;
-	if (history->rnr_time && !history->has_gaps && !history->has_retries &&
-	    waited + 20 * MICROSECOND < due - due / 10)
-		pair_violation(checker, flow, checker->frame->number, RULE_RNR_WAIT,
-			       say("a wait of %" PRIu64 " us", history->rnr_delay / MICROSECOND),
-			       say("%" PRIu64 " us", waited / MICROSECOND));
+	if (one->flags & IS_LAST)
+		return other->flags & IS_FIRST;
+	return !(other->flags & IS_FIRST) && one->operation == other->operation;
 }
 
-void check_pending_retry(struct checker *checker, const struct flow *flow)
+/* A packet that comes late must still fit between those on either side. */
+static void check_neighbours(struct checker *checker, const struct history *history, uint64_t psn)
 {
-	struct history *history = history_of(flow);
+	const struct sent *before = history_sent(history, psn - 1);
+	const struct sent *after = history_sent(history, psn + 1);
+	uint8_t opcode = checker->frame->packet.opcode;
 
-	if (history->nak_psn && history->wrong_retry_frame && !history->has_gaps)
-		pair_violation(checker, flow, history->wrong_retry_frame, RULE_GO_BACK_N,
-			       say("a retry from PSN %u", wire_psn(history->nak_psn)),
-			       say("one from %u", wire_psn(history->wrong_retry_psn)));
-	history->nak_psn = history->wrong_retry_frame = 0;
-}
-
-/* Where the capture has no gaps, it was taken before the loss, and must show the whole retry. */
-static void follow_retry(struct checker *checker, struct history *history, uint64_t psn)
-{
-	if (history->is_going_back && psn != history->last_psn + 1 &&
-	    !history_fetch(history, history->last_psn)) {
-		history->is_going_back = false;
-		if (psn > history->last_psn + 1) {
-			history->skipped_psn = history->last_psn + 1;
-			history->skip_frame = checker->frame->number;
-		}
-	}
-	history->is_going_back &= psn < history->next_psn;
-	if (psn == history->skipped_psn)
-		history->skipped_psn = 0;
-	if (!history->nak_psn || psn >= history->next_psn)
-		return;
-	if (psn <= history->nak_psn) {
-		history->nak_psn = history->wrong_retry_frame = 0;
-		history->is_going_back = true;
-	} else if (!history->wrong_retry_frame) {
-		history->wrong_retry_frame = checker->frame->number;
-		history->wrong_retry_psn = psn;
-	}
+	if (before && !may_follow(before->opcode, opcode))
+		violation(checker, RULE_OPCODE_SEQUENCE,
+			  say("what may follow %s", opcode_name(before->opcode)),
+			  say("%s", opcode_name(opcode)));
+	else if (after && !may_follow(opcode, after->opcode))
+		violation(checker, RULE_OPCODE_SEQUENCE,
+			  say("what may precede %s", opcode_name(after->opcode)),
+			  say("%s", opcode_name(opcode)));
 }
 
 static bool is_same(const struct sent *sent, const struct packet *packet)
@@ -282,13 +248,14 @@ static void take_old(struct checker *checker, struct flow *flow, uint64_t psn)
 			fetch->was_repeated = true;
 		remark(checker, RULE_RETRANSMISSION,
 		       say("%s PSN %u", opcode_name(packet->opcode), packet->psn));
-		check_rnr_wait(checker, flow, psn);
+		check_retry(checker, flow, psn);
 	} else {
 		remark(checker, RULE_REORDERED,
 		       say("PSN %u after %u", packet->psn, wire_psn(history->next_psn - 1)));
 		history->has_gaps = true;
 		check_mtu(checker, flow);
-		remember(history, packet, psn);
+		check_neighbours(checker, history, psn);
+		remember(history, checker->frame, psn, false);
 	}
 }
 
@@ -336,17 +303,21 @@ void check_request(struct checker *checker, struct flow *flow)
 	struct history *history = history_of(flow);
 	bool is_opening =
 		!history->next_psn || has_restarted(flow, packet, extend_psn(history, packet->psn));
+	bool knows_last = !is_opening || (flow->is_announced && packet->psn == flow->starting_psn);
 	uint64_t psn;
 
 	if (is_opening)
 		begin(checker, flow, !history->next_psn);
 	psn = extend_psn(history, packet->psn);
-	if (history->open_read && (history->mtu || psn >= history->next_psn))
+	if (history->open_read && (history->mtu || psn >= history->next_psn)) {
+		/* A PSN that fits some MTU may as well be one after a loss. */
+		knows_last = history->mtu || history->open_read <= SMALLEST_MTU;
 		close_read(history, psn);
-	follow_retry(checker, history, psn);
+	}
+	if (psn <= history->nak_psn)
+		history->nak_psn = 0;
 	if (psn >= history->next_psn)
-		take_new(checker, flow, psn, is_opening);
+		take_new(checker, flow, psn, knows_last);
 	else
 		take_old(checker, flow, psn);
-	history->last_psn = psn;
 }

@@ -42,11 +42,11 @@ static void take_rnr_nak(const struct response *response)
 {
 	struct history *history = response->history;
 
-	if (history->rnr_psn != response->psn) {
-		history->rnr_psn = response->psn;
-		history->rnr_time = response->checker->frame->time;
-		history->rnr_delay = rnr_delay(aeth_code(response->packet));
-	}
+	/* Two for one request: frames are missing or out of order, so times mean little. */
+	history->has_retries |=
+		history->rnr_psn == response->psn || !history_sent(history, response->psn);
+	history->rnr_psn = response->psn;
+	history->rnr_delay = rnr_delay(aeth_code(response->packet));
 }
 
 static void take_sequence_nak(const struct response *response)
@@ -54,16 +54,12 @@ static void take_sequence_nak(const struct response *response)
 	struct history *history = response->history;
 
 	history->has_retries = true;
-	if (response->psn == history->skipped_psn && !history->has_gaps)
-		pair_violation(response->checker, response->requests, history->skip_frame,
-			       RULE_GO_BACK_N,
-			       say("PSN %u to be sent again", wire_psn(response->psn)),
-			       say("a jump over it"));
-	history->skipped_psn = 0;
-	if (response->psn >= history->acked_psn && history->nak_psn != response->psn) {
-		history->nak_psn = response->psn;
-		history->wrong_retry_frame = 0;
-	}
+	if (response->psn < history->acked_psn)
+		return;
+	if (history->nak_psn != response->psn)
+		history->wrong_retries = 0;
+	history->nak_psn = response->psn;
+	history->awaits_retry = true;
 }
 
 static void take_nak(const struct response *response)
@@ -91,7 +87,6 @@ static void check_read_response(const struct response *response, const struct fe
 	uint64_t offset = (response->psn - fetch->psn) * history->mtu;
 	uint64_t left = fetch->length - offset;
 	bool is_last = history->mtu ? left <= history->mtu : true;
-	/* A READ that is resumed begins anew, with a FIRST or, from rxe, a MIDDLE. */
 	bool may_be_resumed = fetch->was_repeated || history->has_gaps;
 
 	if (packet_has(packet, IS_LAST) != is_last && !(fetch->was_repeated && !is_last))
@@ -99,10 +94,10 @@ static void check_read_response(const struct response *response, const struct fe
 		      say("%s, with %" PRIu64 " bytes to go",
 			  is_last ? "the last response" : "more responses", left),
 		      say("%s", opcode_name(packet->opcode)));
-	else if (packet_has(packet, IS_FIRST) != !offset && !may_be_resumed)
-		blame(response, RULE_READ_RESPONSE,
-		      say("%s at byte %" PRIu64, offset ? "MIDDLE or LAST" : "FIRST or ONLY",
-			  offset),
+	/* A resumed READ, whose request may be missing, begins with a FIRST or, from rxe, a MIDDLE.
+	 */
+	else if (!offset && !packet_has(packet, IS_FIRST) && fetch->is_original)
+		blame(response, RULE_READ_RESPONSE, say("FIRST or ONLY at byte 0"),
 		      say("%s", opcode_name(packet->opcode)));
 	else if (is_last && packet->payload_length != left && (history->mtu || !may_be_resumed))
 		blame(response, RULE_READ_RESPONSE, say("%" PRIu64 " bytes", left),
@@ -144,8 +139,7 @@ static void check_data(const struct response *response)
 		check_read_response(response, fetch);
 }
 
-/* How many messages can have ended, or begun if they are READs, in the PSNs from `from` to `end`.
- */
+/* How many messages can have ended, or begun if READs, in the PSNs from `from` to `end`. */
 static uint64_t most_messages(const struct history *history, uint64_t from, uint64_t end)
 {
 	const struct sent *before = history_sent(history, from - 1);
@@ -156,65 +150,101 @@ static uint64_t most_messages(const struct history *history, uint64_t from, uint
 	return end - from;
 }
 
-/* Counting too few is let pass: some versions of rxe leave WRITEs out. */
+/* Only SENDs are sure to count: some versions of rxe leave WRITEs out. */
+static uint32_t least_messages(const struct history *history, uint64_t from, uint64_t end)
+{
+	const struct sent *before = history_sent(history, from - 1);
+	const struct sent *last = history_sent(history, end - 1);
+
+	return before && last && from > history->whole_since ? last->sends - before->sends : 0;
+}
+
 static void check_msn(const struct response *response, uint64_t end)
 {
 	struct history *history = response->history;
 	uint32_t msn = response->packet->msn;
-	int32_t step = psn_offset(history->msn, msn);
-	/* A repeated READ's responses may carry the MSN of then or of now. */
+	int64_t step = psn_offset(history->msn, msn);
+	/* The response to a repeated READ or atomic may carry the MSN of then or of now. */
+	bool is_exact = packet_operation(response->packet) == OPERATION_ACK;
 	const struct fetch *fetch = history_fetch(history, response->psn);
+	uint64_t from = history->msn_psn;
+	uint32_t least, most;
 
-	if (end <= history->msn_psn || (fetch && (fetch->was_repeated || history->has_gaps)))
+	if (end <= from || (!is_exact && (!fetch || fetch->was_repeated || history->has_gaps)))
 		return;
-	if (history->msn_psn && step < 0) {
-		blame(response, RULE_MSN, say("at least %u", history->msn), say("%u", msn));
-		history->msn_psn = 0;
-		return;
-	}
+	least = is_exact && !response->is_nak ? least_messages(history, from, end) : 0;
 	/* A READ is counted at its first response or at its last, as the device pleases. */
-	if (history->msn_psn && !response->is_nak &&
-	    (uint64_t)step > most_messages(history, history->msn_psn, end) +
-				     (history_fetch(history, history->msn_psn - 1) != NULL)) {
-		blame(response, RULE_MSN,
-		      say("at most %u",
-			  psn_add(history->msn,
-				  (uint32_t)most_messages(history, history->msn_psn, end))),
+	most = (uint32_t)most_messages(history, from, end) + !history->msn_is_exact;
+	history->msn_psn = 0;
+	if (from && step < least && history->msn_is_exact) {
+		blame(response, RULE_MSN, say("at least %u", psn_add(history->msn, least)),
 		      say("%u", msn));
-		history->msn_psn = 0;
-		return;
+	} else if (from && step > most && is_exact && !response->is_nak) {
+		blame(response, RULE_MSN, say("at most %u", psn_add(history->msn, most)),
+		      say("%u", msn));
+	} else if (response->is_nak) {
+		history->msn_psn = from;
+	} else {
+		history->msn = msn;
+		history->msn_psn = end;
+		history->msn_is_exact = is_exact;
 	}
-	if (response->is_nak)
-		return;
-	history->msn = msn;
-	history->msn_psn = end;
 }
 
-/* Returns false if the response has nothing to do with the requests. */
+/*
+ * The request of a response that comes early may just be missing. But an ACK of a lower PSN with a
+ * higher MSN was made later, and the responder cannot have gone backwards.
+ */
+static void check_early_response(const struct response *response)
+{
+	struct history *history = response->history;
+
+	if (response->psn >= history->early_psn || response->is_nak ||
+	    packet_operation(response->packet) != OPERATION_ACK ||
+	    psn_offset(history->early_msn, response->packet->msn) <= 0)
+		return;
+	pair_violation(response->checker, response->requests, history->early_frame, RULE_ACK_UNSENT,
+		       say("a PSN before %u", response->packet->psn),
+		       say("%u", wire_psn(history->early_psn)));
+	history->early_psn = 0;
+}
+
+/* A QP that is connected anew counts from 0, and a long gap in the capture skips messages. */
+static bool continues_msn(const struct response *response)
+{
+	const struct history *history = response->history;
+	uint32_t msn = response->packet->msn;
+
+	return history->msn_psn && msn > 1 && psn_distance(history->msn, msn) <= 1;
+}
+
+/* Returns false if the response cannot be placed among the requests. */
 static bool check_psn(const struct response *response)
 {
 	struct history *history = response->history;
-	const struct rdma_frame *frame = response->checker->frame;
-	uint64_t reach = history->next_psn + history->open_read / 256;
+	const struct packet *packet = response->packet;
+	uint64_t reach = history->next_psn + history->open_read / SMALLEST_MTU;
+	bool is_far = response->psn > reach + RESTART_DISTANCE ||
+		      response->psn + RESTART_DISTANCE < history->acked_psn;
 
-	if (response->psn > reach + RESTART_DISTANCE ||
-	    response->psn + RESTART_DISTANCE < history->acked_psn) {
-		/* A NAK says what the responder expects, which is anything if the two disagree. */
-		if (!response->is_nak)
-			blame(response, RULE_ACK_UNSENT,
-			      say("a PSN from %u to %u", wire_psn(history->first_psn),
-				  wire_psn(reach - 1)),
-			      say("%u", response->packet->psn));
-		return false;
-	}
-	if (response->psn >= reach && !history->early_psn && !response->is_nak) {
+	check_early_response(response);
+	/* A NAK says what the responder expects, which is anything if the two disagree. */
+	if (response->is_nak || (!is_far && response->psn < reach))
+		return !is_far;
+	if (is_far && continues_msn(response)) {
+		blame(response, RULE_ACK_UNSENT,
+		      say("a PSN from %u to %u", wire_psn(history->first_psn), wire_psn(reach - 1)),
+		      say("%u", packet->psn));
+	} else if (!history->early_psn) {
 		remark(response->checker, RULE_REORDERED,
-		       say("a response to PSN %u, which has not been seen", response->packet->psn));
-		history->early_psn = response->psn;
-		history->early_frame = frame->number;
-		history->early_time = frame->time;
+		       say("a response to PSN %u, which has not been seen", packet->psn));
+		if (response->psn >= reach && packet_operation(packet) == OPERATION_ACK) {
+			history->early_psn = response->psn;
+			history->early_frame = response->checker->frame->number;
+			history->early_msn = packet->msn;
+		}
 	}
-	return true;
+	return false;
 }
 
 static void note_progress(const struct response *response, uint64_t end)
@@ -230,11 +260,34 @@ static void note_progress(const struct response *response, uint64_t end)
 	}
 	history->acked_psn = max_u64(history->acked_psn, end);
 	if (end > history->nak_psn)
-		history->nak_psn = history->wrong_retry_frame = 0;
-	if (end > history->skipped_psn)
-		history->skipped_psn = 0;
+		history->nak_psn = 0;
 	if (end > history->rnr_psn)
-		history->rnr_psn = 0;
+		history->rnr_psn = history->hasty_retries = 0;
+}
+
+/* An ACK whose PSN fits no requests is kept until a later one shows whose it is. */
+static void keep_unpaired_ack(const struct checker *checker, struct history *own)
+{
+	const struct packet *packet = &checker->frame->packet;
+
+	if (packet_operation(packet) != OPERATION_ACK || aeth_kind(packet) != AETH_ACK)
+		return;
+	own->unpaired_frame = checker->frame->number;
+	own->unpaired_psn = packet->psn;
+	own->unpaired_msn = packet->msn;
+}
+
+static void place_unpaired_ack(struct history *own, struct history *requests)
+{
+	uint64_t psn = extend_psn(requests, own->unpaired_psn);
+
+	if (own->unpaired_frame && psn >= requests->next_psn &&
+	    psn < requests->next_psn + RESTART_DISTANCE) {
+		requests->early_psn = psn;
+		requests->early_frame = own->unpaired_frame;
+		requests->early_msn = own->unpaired_msn;
+	}
+	own->unpaired_frame = 0;
 }
 
 void check_response(struct checker *checker, struct flow *flow)
@@ -247,13 +300,16 @@ void check_response(struct checker *checker, struct flow *flow)
 
 	if (response.is_nak)
 		remark_nak(checker, packet);
-	if (!flow->peer || !history_of(flow->peer)->next_psn)
+	if (!flow->peer || !history_of(flow->peer)->next_psn) {
+		keep_unpaired_ack(checker, history_of(flow));
 		return;
+	}
 	response.history = history_of(flow->peer);
 	response.psn = extend_psn(response.history, packet->psn);
 	end = response.psn + !response.is_nak;
 	if (!response.history->mtu)
 		response.history->mtu = history_of(flow)->mtu;
+	place_unpaired_ack(history_of(flow), response.history);
 	if (!check_psn(&response))
 		return;
 	if (response.is_nak)

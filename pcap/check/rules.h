@@ -37,7 +37,7 @@ enum finding_class {
 	X(ATOMIC_ALIGNMENT, "atomic-alignment", VIOLATION, "a misaligned atomic was carried out") \
 	X(ATOMIC_REPLAY, "atomic-replay", VIOLATION, "a repeated atomic got another result") \
 	X(GO_BACK_N, "go-back-n", VIOLATION, \
-	  "a retry does not resend everything from the NAK's PSN") \
+	  "a retry does not take up where the responder left off") \
 	X(RNR_WAIT, "rnr-wait", VIOLATION, "a retry comes sooner than the RNR NAK allows") \
 	X(CM_FORMAT, "cm-format", VIOLATION, \
 	  "a CM message has a wrong length, Q_Key or field value") \

@@ -4,6 +4,7 @@
 #include "pcap/check/checker.h"
 
 enum {
+	SMALLEST_MTU = 256,
 	REMEMBERED_FETCHES = 32,
 	/* A PSN further off than this is a QP that was reset and connected anew. */
 	RESTART_DISTANCE = 1 << 18,
@@ -12,8 +13,11 @@ enum {
 /* A request packet. PSNs are counted in 64 bits, from a first one well above 0. */
 struct sent {
 	uint64_t psn;
+	uint64_t time;	   /* of its newest copy */
 	uint32_t digest;   /* of its headers */
 	uint32_t messages; /* that had ended by it */
+	uint32_t sends;	   /* the SENDs among them */
+	uint16_t ip_id;	   /* of its newest copy */
 	uint16_t length;
 	uint8_t opcode;
 };
@@ -24,18 +28,20 @@ struct fetch {
 	uint32_t length;
 	uint8_t operation;
 	bool has_result, was_repeated;
+	bool is_original; /* it follows the packet before, so it is not the rest of an earlier READ
+			   */
 };
 
 struct history {
 	uint64_t first_psn;
 	uint64_t next_psn;    /* one past the newest; but see `open_read` */
-	uint64_t last_psn;    /* of the last packet, new or not */
 	uint64_t whole_since; /* no packet from this PSN on is missing */
-	bool has_gaps, has_retries;
-	uint32_t
-		open_read; /* the newest request is a READ of this length, and the MTU is unknown */
+	bool has_gaps;
+	bool has_retries; /* that no RNR NAK explains */
+	/* The newest request is a READ of this length, and the MTU is unknown. */
+	uint32_t open_read;
 	uint32_t mtu;
-	uint32_t messages;
+	uint32_t messages, sends;
 
 	/* The newest message. */
 	uint8_t operation; /* if it is under way */
@@ -50,16 +56,22 @@ struct history {
 	uint64_t acked_psn; /* one past the newest that a response has covered */
 	uint64_t msn_psn;   /* the same, of the response that had `msn` */
 	uint32_t msn;
+	bool msn_is_exact; /* it came in a plain ACK */
 	uint64_t fatal_psn;
 
 	/* A response that came before its request. */
-	uint64_t early_psn, early_frame, early_time;
+	uint64_t early_psn, early_frame;
+	uint32_t early_msn;
+	/* An ACK in this flow, from before the other direction was known. */
+	uint64_t unpaired_frame;
+	uint32_t unpaired_psn, unpaired_msn;
 	/* A sequence NAK that is yet to be obeyed. */
 	uint64_t nak_psn, wrong_retry_frame, wrong_retry_psn;
-	bool is_going_back;
-	uint64_t skipped_psn, skip_frame;
+	unsigned int wrong_retries;
+	bool awaits_retry;
 	/* An RNR NAK that is yet to be obeyed. */
-	uint64_t rnr_psn, rnr_time, rnr_delay;
+	uint64_t rnr_psn, rnr_delay;
+	unsigned int hasty_retries;
 };
 
 static inline struct history *history_of(const struct flow *flow)
@@ -73,7 +85,7 @@ static inline uint64_t extend_psn(const struct history *history, uint32_t psn)
 }
 
 /* These return NULL for what is not remembered. */
-const struct sent *history_sent(const struct history *history, uint64_t psn);
+struct sent *history_sent(const struct history *history, uint64_t psn);
 struct fetch *history_fetch(const struct history *history, uint64_t psn);
 void history_forget(struct history *history);
 
@@ -102,7 +114,9 @@ bool check_packet(struct checker *checker);
 void check_cm(struct checker *checker);
 void check_request(struct checker *checker, struct flow *flow);
 void check_response(struct checker *checker, struct flow *flow);
-void check_pending_retry(struct checker *checker, const struct flow *flow);
+
+/* For a request that is sent again, at `psn`. */
+void check_retry(struct checker *checker, struct flow *flow, uint64_t psn);
 
 static inline unsigned int wire_psn(uint64_t psn)
 {

@@ -6,6 +6,7 @@ enum {
 	BUCKETS = 1 << 16,
 	MAX_CANDIDATES = 1024, /* the newest unpaired flows that a response is tried against */
 	SMALLEST_MTU = 256,
+	UNSEEN_PSNS = 1024, /* that a flow may have on either side of those in the capture */
 };
 
 bool flows_init(struct flows *flows, size_t extra_size)
@@ -22,7 +23,7 @@ void flows_release(struct flows *flows)
 {
 	list_for_each_safe(node, &flows->all)
 		free(container_of(node, struct flow, link));
-	for (unsigned int i = 0; flows->exchanges && i < BUCKETS; i++)
+	for (unsigned int i = 0; flows->exchange_count && i < BUCKETS; i++)
 		for (struct exchange *exchange = flows->exchanges[i], *next; exchange;
 		     exchange = next) {
 			next = exchange->next_in_bucket;
@@ -47,7 +48,7 @@ static bool runs_between(const struct flow *flow, const struct in6_addr *source,
 }
 
 /* Returns where the flow is, or would be, in its bucket. */
-static struct flow **place_of(struct flows *flows, const struct in6_addr *source,
+static struct flow **place_of(const struct flows *flows, const struct in6_addr *source,
 			      const struct in6_addr *destination, uint32_t dest_qp)
 {
 	struct flow **place = &flows->buckets[hash(source, destination, dest_qp)];
@@ -56,6 +57,12 @@ static struct flow **place_of(struct flows *flows, const struct in6_addr *source
 	       !((*place)->dest_qp == dest_qp && runs_between(*place, source, destination)))
 		place = &(*place)->next_in_bucket;
 	return place;
+}
+
+const struct flow *flows_find(const struct flows *flows, const struct in6_addr *source,
+			      const struct in6_addr *destination, uint32_t dest_qp)
+{
+	return *place_of(flows, source, destination, dest_qp);
 }
 
 /* Takes the place of any earlier flow to that QP. */
@@ -165,24 +172,38 @@ struct flow *flows_add(struct flows *flows, const struct rdma_frame *frame)
 		note_request(flows, flow, frame);
 		return flow;
 	}
+	if (!flow->has_responses)
+		flow->first_answered_psn = packet->psn;
 	flow->has_responses = true;
 	if (!flow->peer)
 		find_requests(flows, flow, frame);
 	return flow;
 }
 
+static bool is_near(const struct flow *flow, uint32_t psn)
+{
+	return psn_distance(flow->first_psn, psn_add(psn, UNSEEN_PSNS)) <=
+	       psn_distance(flow->first_psn, flow->last_psn) + flow->last_reach + 2 * UNSEEN_PSNS;
+}
+
+static bool is_rival(const struct flow *requests, const struct flow *other)
+{
+	if (other != requests && other->has_requests && other->service == requests->service &&
+	    runs_between(other, &requests->source, &requests->destination) &&
+	    (is_near(other, requests->first_psn) || is_near(requests, other->first_psn)))
+		return true;
+	return other != requests->peer && other->has_responses &&
+	       runs_between(other, &requests->destination, &requests->source) &&
+	       is_near(requests, other->first_answered_psn);
+}
+
 bool flows_is_surely_paired(const struct flows *flows, const struct flow *requests)
 {
 	if (requests->is_announced)
 		return true;
-	list_for_each(node, &flows->all) {
-		const struct flow *other = container_of(node, struct flow, link);
-
-		if (other != requests && other != requests->peer && other->has_requests &&
-		    runs_between(other, &requests->source, &requests->destination) &&
-		    (spans(other, requests->first_psn) || spans(requests, other->first_psn)))
+	list_for_each(node, &flows->all)
+		if (is_rival(requests, container_of(node, struct flow, link)))
 			return false;
-	}
 	return true;
 }
 

@@ -26,6 +26,7 @@ struct flow {
 	/* The span of its requests. A READ's may be longer, by the path MTU. */
 	bool has_requests, has_responses;
 	uint32_t first_psn, last_psn, last_reach;
+	uint32_t first_answered_psn;
 	uint16_t source_port;
 
 	struct flow *next_in_bucket;
@@ -62,6 +63,10 @@ void flows_release(struct flows *flows);
 
 /* For a decoded packet that is no datagram. Returns NULL past MAX_FLOWS, or without memory. */
 struct flow *flows_add(struct flows *flows, const struct rdma_frame *frame);
+
+/* The newest flow to that QP, or NULL. */
+const struct flow *flows_find(const struct flows *flows, const struct in6_addr *source,
+			      const struct in6_addr *destination, uint32_t dest_qp);
 
 /* The exchange that a CM message belongs to, or NULL; as it was before that message. */
 struct exchange *flows_find_exchange(const struct flows *flows, const struct rdma_frame *frame);

@@ -1,6 +1,8 @@
-add_executable(sim arena.c changes.c main.c model.c plan.c run.c seeds.c setup.c shared.c tables.c
-	windows.c)
-target_link_libraries(sim PRIVATE uroce_engine uroce_simulated)
+add_library(sim_world OBJECT arena.c changes.c main.c model.c plan.c run.c seeds.c setup.c shared.c
+	tables.c windows.c)
+target_link_libraries(sim_world PUBLIC uroce_engine uroce_simulated)
+add_executable(sim)
+target_link_libraries(sim PRIVATE sim_world)
 add_test(NAME sim COMMAND sim --seeds 2000)
 set_tests_properties(sim PROPERTIES LABELS unit TIMEOUT 300)
 
