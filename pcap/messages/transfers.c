@@ -58,12 +58,17 @@ static void end(struct messages *messages, struct sender *sender, struct transfe
 	free(transfer);
 }
 
-static void give_up_oldest(struct messages *messages, struct sender *sender)
+/* Reports the oldest as they stand, until only `keep` are open. */
+static void give_up(struct messages *messages, struct sender *sender, unsigned int keep)
 {
-	struct transfer *oldest = container_of(list_pop(&sender->open), struct transfer, link);
+	list_for_each_safe(node, &sender->open) {
+		struct transfer *oldest = container_of(node, struct transfer, link);
 
-	end(messages, sender, oldest,
-	    oldest->received || !oldest->has_last ? "incomplete" : "unanswered");
+		if (sender->count <= keep)
+			break;
+		end(messages, sender, oldest,
+		    oldest->received || !oldest->has_last ? "incomplete" : "unanswered");
+	}
 }
 
 /* The last one that begins at or before the PSN. */
@@ -185,8 +190,12 @@ static void end_unreliable(struct messages *messages, struct sender *sender,
 {
 	struct message *message = &transfer->message;
 
-	while (sender->open.next != &transfer->link)
-		give_up_oldest(messages, sender);
+	/* With no retries, what a packet does not continue will never be finished. */
+	list_remove(&transfer->link);
+	sender->count--;
+	give_up(messages, sender, 0);
+	list_append(&sender->open, &transfer->link);
+	sender->count++;
 	if (transfer->has_last)
 		end(messages, sender, transfer,
 		    transfer->has_first &&
@@ -219,8 +228,8 @@ static void add_request(struct messages *messages, struct sender *sender,
 		end_unreliable(messages, sender, transfer, frame);
 	else if (is_acked && transfer->has_last && ends_with_ack(transfer))
 		end(messages, sender, transfer, "ok"); /* its ACK was recorded first */
-	else if (sender->count > MAX_OPEN_MESSAGES)
-		give_up_oldest(messages, sender);
+	else
+		give_up(messages, sender, MAX_OPEN_MESSAGES);
 }
 
 /* `frame` is NULL if it is no longer known when the ACK came. */
@@ -325,8 +334,8 @@ void transfers_finish(struct messages *messages)
 	for (unsigned int i = 0; i < MAX_FLOWS; i++) {
 		struct sender *sender = messages->senders[i];
 
-		while (sender && sender->count)
-			give_up_oldest(messages, sender);
+		if (sender)
+			give_up(messages, sender, 0);
 		free(sender);
 	}
 }

@@ -167,7 +167,7 @@ const tag = (rule, text = rule.name) => element("span", `tag ${rule.tone}`, text
 function drawRow(row, index) {
 	const { packet, absent, delay, rules, mark } = row;
 	const label = absent
-		? element("div", "label", element("b", "", "not captured"), " " + absent)
+		? element("div", "label", element("b", "", "gap:"), " " + absent)
 		: element("div", "label", element("b", "", packet.name.replace(/^(RC|UC|UD|XRC)_/, "")), " " + packet.summary);
 	const node = element(
 		"div",
