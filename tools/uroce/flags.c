@@ -1,6 +1,7 @@
 #include "tools/uroce/flags.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
 #include "transport/base/address.h"
 
@@ -69,6 +70,88 @@ static int parse_junit(struct options *options, const char *text)
 	return *text ? 0 : -EINVAL;
 }
 
+static int parse_messages(struct options *options, const char *text)
+{
+	options->messages = true;
+	return 0;
+}
+
+/* Programs print QP numbers with leading zeros, which must not mean octal. */
+static int parse_qp(struct options *options, const char *text)
+{
+	char *end;
+	unsigned long qp = strtoul(text, &end, strpbrk(text, "xX") ? 16 : 10);
+
+	options->has_qp = true;
+	options->qp = (uint32_t)qp;
+	return *text >= '0' && *text <= '9' && !*end && qp < BIT(24) ? 0 : -EINVAL;
+}
+
+static int parse_html(struct options *options, const char *text)
+{
+	options->html = text;
+	return *text ? 0 : -EINVAL;
+}
+
+static int parse_filter(struct options *options, const char *text)
+{
+	options->conform.filter = text;
+	return *text ? 0 : -EINVAL;
+}
+
+static int parse_device(struct options *options, const char *text)
+{
+	options->conform.device = text;
+	return *text ? 0 : -EINVAL;
+}
+
+static int parse_via(struct options *options, const char *text)
+{
+	options->conform.via = text;
+	return *text ? 0 : -EINVAL;
+}
+
+static int parse_driver(struct options *options, const char *text)
+{
+	options->conform.driver = text;
+	return *text ? 0 : -EINVAL;
+}
+
+static int parse_captures(struct options *options, const char *text)
+{
+	options->conform.captures = text;
+	return *text ? 0 : -EINVAL;
+}
+
+static int parse_small_number(const char *text, unsigned int *number)
+{
+	size_t digits = strspn(text, "0123456789");
+
+	*number = (unsigned int)strtoul(text, NULL, 10);
+	return digits && digits <= 3 && !text[digits] && *number <= UINT8_MAX ? 0 : -EINVAL;
+}
+
+static int parse_gid(struct options *options, const char *text)
+{
+	unsigned int index;
+
+	options->conform.gid = text;
+	return parse_small_number(text, &index);
+}
+
+static int parse_patience(struct options *options, const char *text)
+{
+	unsigned int *seconds = &options->conform.patience;
+
+	return parse_small_number(text, seconds) || !*seconds ? -EINVAL : 0;
+}
+
+static int parse_list(struct options *options, const char *text)
+{
+	options->conform.list = true;
+	return 0;
+}
+
 static int parse_help(struct options *options, const char *text)
 {
 	options->help = true;
@@ -94,6 +177,32 @@ const struct flag flags[] = {
 	  "record both directions, from all processes" },
 	{ "--port", "N", FLAGS_CAPTURE, parse_port, "a number from 1 to 65535",
 	  "RoCEv2's UDP port in the capture (default: 4791)" },
+	{ "--messages", NULL, FLAGS_DECODE, parse_messages, NULL,
+	  "a line for each operation, not for each packet" },
+	{ "--qp", "N", FLAGS_DECODE, parse_qp, "a QP number up to 0xffffff, such as 17 or 0x11",
+	  "only this QP's connections, in both directions" },
+	{ "--html", "FILE", FLAGS_DECODE, parse_html, "the name of a file",
+	  "write a page with a ladder diagram for each connection" },
+	{ "--list", NULL, FLAGS_CONFORM, parse_list, NULL,
+	  "print each script's name and purpose, and run none" },
+	{ "--filter", "PATTERN", FLAGS_CONFORM, parse_filter, "a part of a script's name",
+	  "only scripts whose names contain it; * and ? match" },
+	{ "--device", "NAME", FLAGS_CONFORM, parse_device, "a name that `ibv_devices` shows",
+	  "the device to test (default: a uroce of its own)" },
+	{ "--gid-index", "N", FLAGS_CONFORM, parse_gid, "a number from 0 to 255",
+	  "its GID (default: the first that suits --addr)" },
+	{ "--via", "COMMAND", FLAGS_CONFORM, parse_via, "a command such as 'ssh HOST'",
+	  "run the device's driver behind this, such as 'ssh HOST'" },
+	{ "--driver", "FILE", FLAGS_CONFORM, parse_driver, "the path of uroce-conform-driver",
+	  "where uroce-conform-driver is there (default: as here)" },
+	{ "--addr", "IP", FLAGS_CONFORM, parse_addr, "an IPv4 or IPv6 address of this machine",
+	  "the tester's own address, for --device and --via" },
+	{ "--port", "N", FLAGS_CONFORM, parse_port, "a number from 1 to 65535",
+	  "the UDP port, the same at both ends (default: 4791)" },
+	{ "--patience", "SECONDS", FLAGS_CONFORM, parse_patience, "seconds, from 1 to 255",
+	  "how long to wait for what must come (default: 10)" },
+	{ "--captures", "DIR", FLAGS_CONFORM, parse_captures, "the name of a folder",
+	  "for the captures of failures (default: conform-failures)" },
 	{ "--json", NULL, FLAGS_JSON, parse_json, NULL, "print JSON" },
 	{ "--junit", "FILE", FLAGS_JUNIT, parse_junit, "the name of a file",
 	  "also write a JUnit XML report" },

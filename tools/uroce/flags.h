@@ -12,13 +12,26 @@ enum flag_group {
 	FLAGS_CAPTURE = BIT(1),
 	FLAGS_JSON = BIT(2),
 	FLAGS_JUNIT = BIT(3),
+	FLAGS_DECODE = BIT(4),
+	FLAGS_CONFORM = BIT(5),
+};
+
+struct conform_options {
+	const char *filter, *device, *gid, *via, *driver, *captures;
+	unsigned int patience; /* seconds */
+	bool list;
 };
 
 /* What the user asked for. Whatever is left zero takes its default later. */
 struct options {
 	struct settings settings;
+	struct conform_options conform;
 	const char *pcap;
 	const char *junit;
+	const char *html;
+	uint32_t qp;
+	bool has_qp;
+	bool messages;
 	bool json;
 	bool help;
 };
