@@ -35,9 +35,8 @@ static void play_next(struct replay *replay)
 	(packet_has(&held->packet, IS_RESPONSE) ? play_response : play_request)(held);
 }
 
-static void retire_oldest(struct replay *replay)
+static void retire(struct replay *replay, struct held *held)
 {
-	struct held *held = container_of(list_pop(&replay->behind), struct held, in_window);
 	bool is_response = packet_has(&held->packet, IS_RESPONSE);
 	const struct flow *peer = held->flow->peer;
 
@@ -47,7 +46,19 @@ static void retire_oldest(struct replay *replay)
 		note_gap(held, GAP_ONE_DIRECTION);
 	list_remove(&held->in_stream);
 	replay->bytes_behind -= size_of(held);
+	list_remove(&held->in_window);
 	free(held);
+}
+
+static void shrink_window(struct replay *replay, size_t bytes)
+{
+	while (replay->bytes_ahead > bytes)
+		play_next(replay);
+	list_for_each_safe(node, &replay->behind) {
+		if (replay->bytes_behind <= bytes)
+			break;
+		retire(replay, container_of(node, struct held, in_window));
+	}
 }
 
 static void open_stream(struct replay *replay, struct flow *flow)
@@ -152,18 +163,12 @@ void replay_add(struct replay *replay, const struct rdma_frame *frame)
 	open_stream(replay, flow);
 	open_stream(replay, flow->peer);
 	hold(replay, flow, frame);
-	while (replay->bytes_ahead > WINDOW_BYTES)
-		play_next(replay);
-	while (replay->bytes_behind > WINDOW_BYTES)
-		retire_oldest(replay);
+	shrink_window(replay, WINDOW_BYTES);
 }
 
 void replay_finish(struct replay *replay)
 {
-	while (!list_is_empty(&replay->ahead))
-		play_next(replay);
-	while (!list_is_empty(&replay->behind))
-		retire_oldest(replay);
+	shrink_window(replay, 0);
 }
 
 void replay_release(struct replay *replay)

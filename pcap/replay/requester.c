@@ -246,7 +246,7 @@ void play_request(struct held *request)
 		else if (flow->starting_psn != request->packet.psn)
 			gap = GAP_MISSING;
 	}
-	if (!player_is_stale(&stream->requester, request))
+	if (stream->requester.side && !player_is_stale(&stream->requester, request))
 		ours = follow(stream, request, &gap);
 	if (!ours || ours->psn != request->packet.psn) {
 		if (gap != GAP_COUNT)

@@ -139,7 +139,8 @@ static void feed(struct stream *stream, struct held *request, const struct held 
 	/* To start beyond what the device has got to would be to start wrong. */
 	if (!player->side && response && psn_offset(response->packet.psn, packet.psn) > 0)
 		return;
-	if ((player_is_stale(player, request) || follows_gap(stream, request, response)) &&
+	if ((!player->side || player_is_stale(player, request) ||
+	     follows_gap(stream, request, response)) &&
 	    !start_at(stream, request))
 		return;
 	/* It was lost after it was captured. */
@@ -216,6 +217,13 @@ void take_request(struct held *request)
 	feed(stream, request, NULL);
 }
 
+static bool is_repeated(const struct stream *stream, const struct held *request)
+{
+	const struct side *side = stream->responder.side;
+
+	return side && psn_offset(side->qp->responder.expected_psn, request->packet.psn) < 0;
+}
+
 /* The next request, if the response can have come after it. */
 static struct held *request_for(const struct stream *stream, const struct held *response)
 {
@@ -225,10 +233,13 @@ static struct held *request_for(const struct stream *stream, const struct held *
 	if (list_is_empty(&stream->undelivered_requests))
 		return NULL;
 	request = container_of(stream->undelivered_requests.next, struct held, undelivered);
+	/* A sniffer may record a response before its request. With a repeated one, that is a guess.
+	 */
+	if (request->frame > response->frame &&
+	    (psn_offset(psn, request->packet.psn) > 0 || is_repeated(stream, request)))
+		return NULL;
 	if (psn_offset(psn, request->packet.psn) <= 0)
 		return request;
-	if (request->frame > response->frame)
-		return NULL;
 	return is_nak_for(response, psn, AETH_NAK | NAK_PSN_SEQUENCE) || is_coming(stream, psn)
 		       ? request
 		       : NULL;

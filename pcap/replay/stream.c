@@ -87,10 +87,9 @@ bool player_start(struct player *player, const struct held *request, struct side
 
 bool player_is_stale(const struct player *player, const struct held *request)
 {
-	const struct qp *qp = player->side ? player->side->qp : NULL;
+	const struct qp *qp = player->side->qp;
 
-	return !qp || qp_state(qp) != IBV_QPS_RTS ||
-	       qp->mtu != stream_mtu(stream_of(request->flow)) ||
+	return qp_state(qp) != IBV_QPS_RTS || qp->mtu != stream_mtu(stream_of(request->flow)) ||
 	       qp->attr.qkey != request->packet.qkey ||
 	       (player->is_guessing && request->packet.psn == player->guess_psn);
 }

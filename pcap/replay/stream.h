@@ -70,7 +70,7 @@ void note_gap(const struct held *held, enum gap gap);
 bool player_start(struct player *player, const struct held *request, struct side_config config);
 void player_stop(struct stream *stream, struct player *player);
 
-/* Whether it has to start afresh for this request, whatever its PSN. */
+/* Whether a player with a side has to start afresh for this request, whatever its PSN. */
 bool player_is_stale(const struct player *player, const struct held *request);
 
 /* compare.c */
