@@ -1,2 +1,3 @@
 add_subdirectory(uroce)
 add_subdirectory(trace)
+add_subdirectory(conform)

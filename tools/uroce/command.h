@@ -35,6 +35,7 @@ extern const struct subcommand run_subcommand;
 extern const struct subcommand env_subcommand;
 extern const struct subcommand decode_subcommand;
 extern const struct subcommand check_subcommand;
+extern const struct subcommand conform_subcommand;
 extern const struct subcommand replay_subcommand;
 
 void print_complaint(const struct complaint *complaint);

@@ -12,6 +12,7 @@ static const struct subcommand *const subcommands[] = {
 	&decode_subcommand,
 	&check_subcommand,
 	&replay_subcommand,
+	&conform_subcommand,
 	NULL,
 };
 

@@ -38,3 +38,16 @@ const struct subcommand replay_subcommand = {
 	.flag_groups = FLAGS_CAPTURE | FLAGS_JSON | FLAGS_JUNIT,
 	.entry = "replay_entry",
 };
+
+const struct subcommand conform_subcommand = {
+	.name = "conform",
+	.operands = "[SCRIPT|FOLDER]...",
+	.summary = "test a device packet by packet",
+	.description =
+		"Plays the peer of a device, as scripts say: those given, or those that ship.\n"
+		"The device is a uroce of its own, unless --device or --via names another.\n"
+		"The exit status is 0 if no script fails, 1 if one does, and 2 if a script\n"
+		"has a mistake or the device cannot be opened.",
+	.flag_groups = FLAGS_CONFORM | FLAGS_JUNIT,
+	.entry = "conform_entry",
+};
