@@ -226,7 +226,7 @@ static bool is_same(const struct sent *sent, const struct packet *packet)
 	       (sent->digest == digest_of(packet) || packet_operation(packet) == OPERATION_READ);
 }
 
-static void take_old(struct checker *checker, struct flow *flow, uint64_t psn)
+static void take_old(struct checker *checker, struct flow *flow, uint64_t psn, bool was_asked_for)
 {
 	const struct packet *packet = &checker->frame->packet;
 	struct history *history = history_of(flow);
@@ -250,7 +250,8 @@ static void take_old(struct checker *checker, struct flow *flow, uint64_t psn)
 		       say("%s PSN %u", opcode_name(packet->opcode), packet->psn));
 		check_retry(checker, flow, psn);
 	} else {
-		remark(checker, RULE_REORDERED,
+		/* At the responder, the first copy of what a NAK asks for was never seen. */
+		remark(checker, was_asked_for ? RULE_RETRANSMISSION : RULE_REORDERED,
 		       say("PSN %u after %u", packet->psn, wire_psn(history->next_psn - 1)));
 		history->has_gaps = true;
 		check_mtu(checker, flow);
@@ -304,6 +305,7 @@ void check_request(struct checker *checker, struct flow *flow)
 	bool is_opening =
 		!history->next_psn || has_restarted(flow, packet, extend_psn(history, packet->psn));
 	bool knows_last = !is_opening || (flow->is_announced && packet->psn == flow->starting_psn);
+	bool was_asked_for;
 	uint64_t psn;
 
 	if (is_opening)
@@ -314,10 +316,11 @@ void check_request(struct checker *checker, struct flow *flow)
 		knows_last = history->mtu || history->open_read <= SMALLEST_MTU;
 		close_read(history, psn);
 	}
+	was_asked_for = psn == history->nak_psn;
 	if (psn <= history->nak_psn)
 		history->nak_psn = 0;
 	if (psn >= history->next_psn)
 		take_new(checker, flow, psn, knows_last);
 	else
-		take_old(checker, flow, psn);
+		take_old(checker, flow, psn, was_asked_for);
 }
