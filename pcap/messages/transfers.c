@@ -58,17 +58,13 @@ static void end(struct messages *messages, struct sender *sender, struct transfe
 	free(transfer);
 }
 
-/* Reports the oldest as they stand, until only `keep` are open. */
-static void give_up(struct messages *messages, struct sender *sender, unsigned int keep)
+/* Reports one of the open ones as it stands. */
+static void give_up(struct messages *messages, struct sender *sender, struct list *node)
 {
-	list_for_each_safe(node, &sender->open) {
-		struct transfer *oldest = container_of(node, struct transfer, link);
+	struct transfer *transfer = container_of(node, struct transfer, link);
 
-		if (sender->count <= keep)
-			break;
-		end(messages, sender, oldest,
-		    oldest->received || !oldest->has_last ? "incomplete" : "unanswered");
-	}
+	end(messages, sender, transfer,
+	    transfer->received || !transfer->has_last ? "incomplete" : "unanswered");
 }
 
 /* The last one that begins at or before the PSN. */
@@ -191,11 +187,9 @@ static void end_unreliable(struct messages *messages, struct sender *sender,
 	struct message *message = &transfer->message;
 
 	/* With no retries, what a packet does not continue will never be finished. */
-	list_remove(&transfer->link);
-	sender->count--;
-	give_up(messages, sender, 0);
-	list_append(&sender->open, &transfer->link);
-	sender->count++;
+	list_for_each_safe(node, &sender->open)
+		if (container_of(node, struct transfer, link) != transfer)
+			give_up(messages, sender, node);
 	if (transfer->has_last)
 		end(messages, sender, transfer,
 		    transfer->has_first &&
@@ -228,8 +222,8 @@ static void add_request(struct messages *messages, struct sender *sender,
 		end_unreliable(messages, sender, transfer, frame);
 	else if (is_acked && transfer->has_last && ends_with_ack(transfer))
 		end(messages, sender, transfer, "ok"); /* its ACK was recorded first */
-	else
-		give_up(messages, sender, MAX_OPEN_MESSAGES);
+	else if (sender->count > MAX_OPEN_MESSAGES)
+		give_up(messages, sender, sender->open.next);
 }
 
 /* `frame` is NULL if it is no longer known when the ACK came. */
@@ -334,8 +328,10 @@ void transfers_finish(struct messages *messages)
 	for (unsigned int i = 0; i < MAX_FLOWS; i++) {
 		struct sender *sender = messages->senders[i];
 
-		if (sender)
-			give_up(messages, sender, 0);
+		if (!sender)
+			continue;
+		list_for_each_safe(node, &sender->open)
+			give_up(messages, sender, node);
 		free(sender);
 	}
 }
