@@ -56,12 +56,17 @@ void violation_at(struct checker *checker, uint64_t frame, enum rule rule, struc
 
 void violation(struct checker *checker, enum rule rule, struct text expected, struct text seen)
 {
-	violation_at(checker, checker->frame->number, rule, expected, seen);
+	const struct flow *flow = checker->flow;
+
+	if (flow && history_of(flow)->has_peers_mtu)
+		pair_violation(checker, flow, checker->frame->number, rule, expected, seen);
+	else
+		violation_at(checker, checker->frame->number, rule, expected, seen);
 }
 
 void remark(struct checker *checker, enum rule rule, struct text seen)
 {
-	violation(checker, rule, (struct text){ "" }, seen);
+	violation_at(checker, checker->frame->number, rule, (struct text){ "" }, seen);
 }
 
 static void settle_suspicions(struct checker *checker)

@@ -77,7 +77,7 @@ static void remember(struct history *history, const struct rdma_frame *frame, ui
 	const struct sent *displaced =
 		history->sent_size ? &history->sent[psn % history->sent_size] : NULL;
 
-	if (!displaced ||
+	if (!history->sent_size ||
 	    (displaced->psn >= history->acked_psn && history->sent_size < MAX_SENT_SIZE))
 		grow_sent(history);
 	if (history->sent_size && history->sent[psn % history->sent_size].psn < psn)

@@ -46,6 +46,7 @@ static void take_rnr_nak(const struct response *response)
 	history->has_retries |=
 		history->rnr_psn == response->psn || !history_sent(history, response->psn);
 	history->rnr_psn = response->psn;
+	history->rnr_msn = response->packet->msn;
 	history->rnr_delay = rnr_delay(aeth_code(response->packet));
 }
 
@@ -307,8 +308,10 @@ void check_response(struct checker *checker, struct flow *flow)
 	response.history = history_of(flow->peer);
 	response.psn = extend_psn(response.history, packet->psn);
 	end = response.psn + !response.is_nak;
-	if (!response.history->mtu)
+	if (!response.history->mtu && history_of(flow)->mtu) {
 		response.history->mtu = history_of(flow)->mtu;
+		response.history->has_peers_mtu = true;
+	}
 	place_unpaired_ack(history_of(flow), response.history);
 	if (!check_psn(&response))
 		return;

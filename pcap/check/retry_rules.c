@@ -56,8 +56,9 @@ static void check_rnr_wait(struct checker *checker, struct flow *flow, const str
 	uint64_t due = min_u64(
 		history->rnr_delay,
 		timeout_delay(flow->ack_timeout ? flow->ack_timeout : checker->least_ack_timeout));
-	/* With a packet behind it, a sequence NAK that is missing could be the cause. */
-	bool is_alone = sent->psn + 1 == history->next_psn;
+	/* A packet behind it, or a READ before it, could have caused a retry that is half seen. */
+	bool is_alone = sent->psn + 1 == history->next_psn && !history->fetch_count &&
+			(!history->rnr_msn || history->msn_psn == sent->psn);
 
 	history->rnr_psn = 0;
 	if (now < sent->time || waited + CLOCK_SLACK >= due / 2) {

@@ -41,6 +41,7 @@ struct history {
 	/* The newest request is a READ of this length, and the MTU is unknown. */
 	uint32_t open_read;
 	uint32_t mtu;
+	bool has_peers_mtu; /* learnt from responses, so only as sure as the pairing */
 	uint32_t messages, sends;
 
 	/* The newest message. */
@@ -71,6 +72,7 @@ struct history {
 	bool awaits_retry;
 	/* An RNR NAK that is yet to be obeyed. */
 	uint64_t rnr_psn, rnr_delay;
+	uint32_t rnr_msn;
 	unsigned int hasty_retries;
 };
 

@@ -2,13 +2,16 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdbool.h>
+#include <stdio_ext.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
 enum {
-	BUFFER_SIZE = 128 << 10
+	BUFFER_SIZE = 128 << 10,
+	GZIP_FIRST_BYTE = 0x1f,
 };
 
 static ssize_t read_unpacked(void *file, char *to, size_t size)
@@ -29,7 +32,29 @@ static int close_unpacked(void *file)
 	return gzclose(file) == Z_OK ? 0 : EOF;
 }
 
-FILE *open_maybe_gzip(const char *path)
+/* Only a file that can be sought in can be looked at without taking from it. */
+static bool is_plain(int fd)
+{
+	off_t offset = lseek(fd, 0, SEEK_CUR);
+	unsigned char first;
+
+	return offset >= 0 && pread(fd, &first, 1, offset) == 1 && first != GZIP_FIRST_BYTE;
+}
+
+static FILE *open_plain(int fd, char *buffer)
+{
+	FILE *file = fdopen(fd, "r");
+
+	if (!file) {
+		close(fd);
+		return NULL;
+	}
+	setvbuf(file, buffer, _IOFBF, FILE_BUFFER_SIZE);
+	__fsetlocking(file, FSETLOCKING_BYCALLER);
+	return file;
+}
+
+FILE *open_maybe_gzip(const char *path, char buffer[FILE_BUFFER_SIZE])
 {
 	int fd = strcmp(path, "-") ? open(path, O_RDONLY | O_CLOEXEC) : dup(STDIN_FILENO);
 	struct stat status;
@@ -43,6 +68,8 @@ FILE *open_maybe_gzip(const char *path)
 		errno = EISDIR;
 		return NULL;
 	}
+	if (is_plain(fd))
+		return open_plain(fd, buffer);
 	/* zlib passes what is not gzip through as it is. */
 	unpacked = gzdopen(fd, "rb");
 	if (!unpacked) {

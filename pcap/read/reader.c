@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <pcap/pcap.h>
 
-#include "pcap/read/file.h"
 #include "pcap/read/link_layer.h"
 #include "transport/wire/bytes.h"
 
@@ -16,10 +15,11 @@ enum {
 bool reader_open(struct reader *reader, const char *path, uint16_t port)
 {
 	char error[PCAP_ERRBUF_SIZE];
-	FILE *file = open_maybe_gzip(path);
 	const char *name;
+	FILE *file;
 
 	*reader = (struct reader){ .port = port };
+	file = open_maybe_gzip(path, reader->buffer);
 	if (!file) {
 		snprintf(reader->problem, sizeof(reader->problem), "%s", strerror(errno));
 		return false;

@@ -1,6 +1,7 @@
 /* Streams the RDMA packets of a capture, however it was saved. */
 #pragma once
 
+#include "pcap/read/file.h"
 #include "pcap/read/rdma_frame.h"
 
 #define MAX_NETWORK_HEADERS_LENGTH 68 /* IPv4 with every option, and UDP */
@@ -18,6 +19,7 @@ struct reader {
 	/* A GSO run that is being taken apart. */
 	size_t run_left, segment_length;
 	uint8_t segment_headers[MAX_NETWORK_HEADERS_LENGTH];
+	char buffer[FILE_BUFFER_SIZE];
 };
 
 /* `path` may be "-". `port` is RoCEv2's UDP port. Returns false with `problem` set. */

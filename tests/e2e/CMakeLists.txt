@@ -17,6 +17,9 @@ endif()
 # The benchmarks run on this folder's library, and find their ceiling among its helpers.
 add_executable(udp_ceiling ${PROJECT_SOURCE_DIR}/tools/bench/udp_ceiling.c)
 target_link_libraries(udp_ceiling PRIVATE PkgConfig::ISAL PkgConfig::URING)
+# So does the recording of the reference traces.
+add_executable(scenario ${PROJECT_SOURCE_DIR}/tools/record/scenario.c)
+target_link_libraries(scenario PRIVATE ibverbs)
 
 # Each script is a test on each link, or on those that its line "# links: ..." names.
 file(GLOB scripts CONFIGURE_DEPENDS *.sh)

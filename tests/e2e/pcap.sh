@@ -20,6 +20,7 @@ expect_sends() {
 		fail "some QP's ACKs are missing"
 	repeats=$(sort "$packets" | uniq -d)
 	[[ ! $repeats ]] || fail "recorded more than once: $repeats"
+	expect_lawful "$1"
 }
 
 pingpong=(ibv_rc_pingpong -g 1 -e -s 256 -n "$ITERATIONS")

@@ -148,6 +148,11 @@ class Check(unittest.TestCase):
             with self.subTest(name):
                 self.expect_read(save, SENDS)
 
+    def test_files_by_name(self):
+        for name, save in CONTAINERS.items():
+            (self.folder / name).write_bytes(save(SENDS))
+            self.assertIn(b"RDMA packets: 8,", run(b"", self.folder / name).stdout)
+
     def test_interfaces_that_libpcap_cannot_mix(self):
         self.expect_refused(run(pcapng(SENDS, (ETHERNET, RAW_IP))), "an interface has a type")
 

@@ -25,4 +25,5 @@ capture() {
 	kill $tcpdump
 	wait $tcpdump
 	expect "tcpdump-$1" '^0 packets dropped by kernel'
+	expect_lawful "$file"
 }

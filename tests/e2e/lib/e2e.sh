@@ -171,6 +171,15 @@ expect_no() {
 	! grep -qE -- "$2" "$work/$1.log" || fail "$1 printed: $2"
 }
 
+# expect_lawful CAPTURE...
+expect_lawful() {
+	local file
+
+	for file; do
+		"$UROCE" check "$file" &>"$work/check.log" || fail "uroce check fails on ${file##*/}"
+	done
+}
+
 # The program itself, once it runs, whether uroce became it or is its parent.
 program_pid() {
 	local pid=${pids[$1]}

@@ -19,6 +19,7 @@ run_recorded() {
 	echo "$topology: $*"
 	run client client --pcap "$PCAP" -- "$@"
 	python3 "$E2E_LIB/opcodes.py" "$PCAP" >"$work/packets.log"
+	expect_lawful "$PCAP"
 }
 
 # recorded_pair TCP-PORT PROGRAM...: like `pair`.
