@@ -5,6 +5,7 @@
 
 /* One odd retry may be a frame that was lost or repeated. So many, each NAKed anew, are not. */
 #define CONVINCING_ROUNDS 3
+#define LONGEST_ECHO MILLISECOND /* between a frame and a copy of it */
 #define CLOCK_SLACK (20 * MICROSECOND)
 
 /* A READ that is resumed must ask for the bytes that its PSN stands for. */
@@ -29,8 +30,11 @@ static void check_going_back(struct checker *checker, struct flow *flow, uint64_
 	if (!history->nak_psn || !history->awaits_retry)
 		return;
 	history->awaits_retry = false;
-	if (history->wrong_retries && psn != history->wrong_retry_psn)
+	if (history->wrong_retries &&
+	    (psn != history->wrong_retry_psn ||
+	     checker->frame->time < history->wrong_retry_time + LONGEST_ECHO))
 		return;
+	history->wrong_retry_time = checker->frame->time;
 	if (!history->wrong_retries++) {
 		history->wrong_retry_frame = checker->frame->number;
 		history->wrong_retry_psn = psn;

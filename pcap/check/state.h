@@ -67,7 +67,7 @@ struct history {
 	uint64_t unpaired_frame;
 	uint32_t unpaired_psn, unpaired_msn;
 	/* A sequence NAK that is yet to be obeyed. */
-	uint64_t nak_psn, wrong_retry_frame, wrong_retry_psn;
+	uint64_t nak_psn, wrong_retry_frame, wrong_retry_psn, wrong_retry_time;
 	unsigned int wrong_retries;
 	bool awaits_retry;
 	/* An RNR NAK that is yet to be obeyed. */

@@ -53,8 +53,10 @@ static void retry_wrongly(size_t rounds)
 {
 	drop(10, 10);
 	drop(7, 7);
-	for (size_t i = 0; i < 3 * (rounds - 1); i++)
+	for (size_t i = 0; i < 3 * (rounds - 1); i++) {
 		repeat(6 + i, trace.count + 1);
+		at(trace.count)->frame.time += SECOND;
+	}
 }
 
 /* With one IP ID, as from IPv6, a retry looks like a repeated frame. */
