@@ -201,6 +201,9 @@ bool flows_is_surely_paired(const struct flows *flows, const struct flow *reques
 {
 	if (requests->is_announced)
 		return true;
+	/* Within one host, a QP's requests and its responses may meet by chance. */
+	if (requests->peer == requests)
+		return false;
 	list_for_each(node, &flows->all)
 		if (is_rival(requests, container_of(node, struct flow, link)))
 			return false;
