@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <netinet/in.h>
 #include <stdatomic.h>
 #include <stdint.h>
 
@@ -14,6 +15,17 @@
 #define MAX_SENDERS 1024
 #define DEBT_BITS 1024
 #define SLOT_COUNTERS 128
+#define SLOT_NOTES 16
+
+/* Why the holder did not act on, or could not send, packets from `source` to `dest_qp`. */
+struct board_note {
+	uint64_t time, worded; /* of the last such packet, and of the text */
+	struct in6_addr source;
+	uint32_t dest_qp;
+	uint32_t cause;
+	int32_t pid;
+	char text[404];
+};
 
 struct board_slot {
 	/* Written by the agent: the holder's pid, or 0. It clears the rest as noted below. */
@@ -32,6 +44,10 @@ struct board_slot {
 
 	/* The holder's counters. Cleared when the slot is handed out. */
 	_Alignas(64) uint64_t counters[SLOT_COUNTERS];
+
+	/* They outlive the holder. The version is odd while one is being written. */
+	atomic_uint notes_version;
+	struct board_note notes[SLOT_NOTES];
 
 	/* Socket buffer that each sender may be about to fill. Cleared when that sender goes. */
 	_Alignas(64) atomic_uint reserved[MAX_SENDERS];

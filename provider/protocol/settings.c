@@ -84,6 +84,11 @@ static int parse_whole_netdev(struct settings *settings, const char *text)
 	return parse_switch(text, &settings->whole_netdev);
 }
 
+static int parse_quiet(struct settings *settings, const char *text)
+{
+	return parse_switch(text, &settings->quiet);
+}
+
 static int parse_no_gso(struct settings *settings, const char *text)
 {
 	return parse_switch(text, &settings->no_gso);
@@ -177,6 +182,7 @@ FORMATTER(ifindex, "%u", settings->ifindex)
 FORMATTER(port, "%d", settings->port)
 FORMATTER(mtu, "%u", settings->mtu)
 FORMATTER(io, "%s", io_names[settings->io])
+FORMATTER(quiet, "%d", settings->quiet)
 FORMATTER(no_gso, "%d", settings->no_gso)
 FORMATTER(cm_timeout, "%u", settings->cm_timeout)
 FORMATTER(pcap, "%s", settings->pcap)
@@ -195,6 +201,7 @@ static const struct variable {
 	{ "UROCE_PORT", settings_parse_port, format_port },
 	{ "UROCE_MTU", settings_parse_mtu, format_mtu },
 	{ "UROCE_IO", settings_parse_io, format_io },
+	{ "UROCE_QUIET", parse_quiet, format_quiet },
 	{ "UROCE_NO_GSO", parse_no_gso, format_no_gso },
 	{ "UROCE_CM_TIMEOUT", parse_cm_timeout, format_cm_timeout },
 	{ "UROCE_PCAP", parse_pcap, format_pcap },

@@ -35,6 +35,7 @@ struct settings {
 	uint16_t port;	  /* UDP */
 	unsigned int mtu; /* the port's active MTU in bytes, 256 to 4096 */
 	enum io_choice io;
+	bool quiet;		 /* no explanations */
 	bool no_gso;		 /* every packet is a datagram of its own */
 	unsigned int cm_timeout; /* the code for how long each try of the CM waits */
 	char pcap[PATH_MAX];	 /* absolute, and already holds the file header; or empty */

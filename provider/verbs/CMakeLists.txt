@@ -1,6 +1,5 @@
-add_library(uroce_provider MODULE abi.c abi_layout.c checkers.c context.c cq.c cq_ex.c device.c
-	device_memory.c event_queue.c guarded_memory.c mr.c multicast.c neighbours.c ops.c pd.c progress.c
-	qp.c qp_ex.c query.c srq.c xrcd.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c */*.c)
+add_library(uroce_provider MODULE ${sources})
 target_link_libraries(uroce_provider PRIVATE uroce_engine uroce_link uroce_protocol
 	Threads::Threads ${CMAKE_DL_LIBS})
 # Its thread and its signal handler outlive any dlclose.

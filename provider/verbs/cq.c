@@ -5,7 +5,7 @@
 #include <sched.h>
 #include <stdlib.h>
 
-#include "transport/engine/qp.h"
+#include "provider/verbs/explain/hangs.h"
 
 /* Our end of a completion channel, which its CQs share. */
 struct channel {
@@ -67,8 +67,11 @@ static int release_cq(struct object *object)
 	struct verbs_cq *cq = container_of(object, struct verbs_cq, object);
 	int error = cq_destroy(cq->cq);
 
-	if (error || !cq->channel)
+	if (error)
 		return error;
+	list_remove(&cq->suspect);
+	if (!cq->channel)
+		return 0;
 	if (object->context->device->state == DEVICE_INHERITED)
 		cq->completion_events = 0;
 	if (cq->completion_events)
@@ -93,6 +96,7 @@ static int create(struct verbs_cq *cq, struct context *context, int capacity,
 	if (error)
 		cq_destroy(cq->cq);
 	pthread_mutex_init(&cq->poll_lock, NULL);
+	list_init(&cq->suspect);
 	cq->verbs.cqe = capacity;
 	cq->verbs.handle = context->next_handle++;
 	return error;
@@ -116,10 +120,12 @@ int verb_destroy_cq(struct ibv_cq *verbs)
 
 	if (error)
 		return error;
-	events_await(&verbs->mutex, &verbs->cond, &verbs->comp_events_completed,
-		     cq->completion_events);
-	events_await(&verbs->mutex, &verbs->cond, &verbs->async_events_completed,
-		     cq->object.async_events);
+	await_acknowledgements(device_of(verbs->context), &verbs->mutex, &verbs->cond,
+			       &verbs->comp_events_completed, cq->completion_events,
+			       "ibv_ack_cq_events");
+	await_acknowledgements(device_of(verbs->context), &verbs->mutex, &verbs->cond,
+			       &verbs->async_events_completed, cq->object.async_events,
+			       "ibv_ack_async_event");
 	free(cq);
 	return 0;
 }
@@ -171,6 +177,7 @@ int verb_poll_cq(struct ibv_cq *verbs, int most, struct ibv_wc *completions)
 
 	begin_poll(device, cq_of(verbs));
 	count = cq_poll(cq_of(verbs), most, completions);
+	container_of(verbs, struct verbs_cq, verbs)->last_polled = count;
 	end_poll(device, count > 0 ? &completions[count - 1] : NULL);
 	return count;
 }
@@ -181,7 +188,7 @@ int cq_poll_one(struct verbs_cq *cq, struct cqe *cqe)
 	int count;
 
 	begin_poll(device, cq->cq);
-	count = cq_poll_entry(cq->cq, cqe);
+	count = cq->last_polled = cq_poll_entry(cq->cq, cqe);
 	end_poll(device, count > 0 ? &cqe->wc : NULL);
 	return count;
 }
@@ -206,6 +213,8 @@ int verb_req_notify_cq(struct ibv_cq *verbs, int solicited_only)
 	device_lock(device);
 	cq_arm(cq_of(verbs), solicited_only);
 	progress_hand_back(device);
+	if (cq_of(verbs)->count && verbs->channel)
+		hangs_suspect_cq(container_of(verbs, struct verbs_cq, verbs));
 	device_unlock(device);
 	return 0;
 }

@@ -17,6 +17,10 @@ struct verbs_cq {
 	uint32_t completion_events; /* delivered or waiting */
 	pthread_mutex_t poll_lock;  /* from ibv_start_poll to ibv_end_poll */
 	struct cqe current;
+	/* To tell when the program has gone to sleep on completions that will wake nobody. */
+	struct list suspect;
+	uint64_t armed_at;
+	int last_polled;
 };
 
 /* NULL for NULL. */

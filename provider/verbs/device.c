@@ -84,10 +84,13 @@ static void disconnect(struct device *device)
 
 void device_fail(struct device *device)
 {
-	dprintf(STDERR_FILENO,
-		"uroce: the agent has died, so " DEVICE_NAME " has failed in pid %d. "
-		"Opening it again starts a new agent.\n",
-		getpid());
+	struct line line = { 0 };
+
+	line_add(&line,
+		 "the agent has died, so " DEVICE_NAME
+		 " has failed in pid %d. Opening it again starts a new agent.",
+		 getpid());
+	explain(device, CAUSE_DEVICE_FAILED, &line);
 	device->state = DEVICE_FAILED;
 	disconnect(device);
 	device->engine.config.signals->async(&device->engine, IBV_EVENT_DEVICE_FATAL, NULL);
@@ -140,8 +143,10 @@ __attribute__((destructor)) static void finish_answering(void)
 		/* With a limit, as exit may be called from a signal that interrupted a verb. */
 		device->waiters++;
 		is_idle = !pthread_mutex_timedlock(&device->lock, &limit);
-		if (is_idle)
+		if (is_idle) {
+			explain_repeats(device);
 			pthread_mutex_unlock(&device->lock);
+		}
 		device->waiters--;
 		/* valgrind takes a running thread's storage for a leak. */
 		if (is_idle && device->state != DEVICE_INHERITED && runs_under_valgrind())
@@ -179,7 +184,11 @@ static int open_capture(const char *path, struct capture **capture)
 
 static void notice(struct observer *observer, const struct event *event)
 {
-	counters_notice(device_counters(container_of(observer, struct device, observer)), event);
+	struct device *device = container_of(observer, struct device, observer);
+
+	counters_notice(device_counters(device), event);
+	if (BIT(event->kind) & TROUBLE_EVENTS)
+		explain_event(device, event);
 }
 
 static void watch_agent(struct neighbours *neighbours, int fd)
@@ -268,6 +277,7 @@ static int bring_up(struct device *device, const struct engine_signals *signals,
 
 static void destroy(struct device *device)
 {
+	explain_repeats(device);
 	disconnect(device);
 	engine_release(&device->engine);
 	if (device->link)
@@ -290,6 +300,8 @@ static int create(const struct engine_signals *signals, struct device **created)
 	list_init(&device->contexts);
 	list_init(&device->group_sockets);
 	list_init(&device->xrc_domains);
+	list_init(&device->suspect_cqs);
+	device->explainer.next_watch = NEVER;
 	device->observer = (struct observer){ TROUBLE_EVENTS, notice };
 	device->slot = &device->own_slot;
 	device->progress.epoll_fd = device->progress.timer_fd = -1;

@@ -1,6 +1,7 @@
 /* The NIC of one process: its slot, link and engine. All its contexts share it, under one lock. */
 #pragma once
 
+#include "provider/verbs/explain/explainer.h"
 #include "provider/verbs/neighbours.h"
 #include "provider/verbs/progress.h"
 #include "transport/link/udp.h"
@@ -22,10 +23,12 @@ struct device {
 	struct list contexts;
 	struct list group_sockets;
 	struct list xrc_domains;
+	struct list suspect_cqs;
 	size_t device_memory_used;
 
 	struct engine engine;
 	struct observer observer;
+	struct explainer explainer;
 	struct progress progress;
 	struct udp_link *link;
 	struct capture *capture;

@@ -69,12 +69,3 @@ uint32_t event_queue_purge(const struct event_queue *queue, const void *object)
 	}
 	return purged;
 }
-
-void events_await(pthread_mutex_t *mutex, pthread_cond_t *cond, const uint32_t *acknowledged,
-		  uint32_t delivered)
-{
-	pthread_mutex_lock(mutex);
-	while ((int32_t)(delivered - *acknowledged) > 0)
-		pthread_cond_wait(cond, mutex);
-	pthread_mutex_unlock(mutex);
-}

@@ -1,7 +1,6 @@
 /* The pipes from which libibverbs reads completion events and asynchronous events. */
 #pragma once
 
-#include <pthread.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -21,7 +20,3 @@ bool event_queue_push(const struct event_queue *queue, const void *record);
 
 /* Takes back the unread records about an object, and returns their number. */
 uint32_t event_queue_purge(const struct event_queue *queue, const void *object);
-
-/* Waits, as libibverbs' destroy calls do, until `*acknowledged` has reached `delivered`. */
-void events_await(pthread_mutex_t *mutex, pthread_cond_t *cond, const uint32_t *acknowledged,
-		  uint32_t delivered);

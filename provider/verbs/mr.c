@@ -16,6 +16,8 @@ static int release_mr(struct object *object)
 	struct verbs_mr *mr = container_of(object, struct verbs_mr, object);
 	int error = region_destroy(mr->region);
 
+	if (!error)
+		explainer_note_key_destroyed(object->context->device, mr->abi.verbs.lkey);
 	if (!error && mr->backing_users)
 		--*mr->backing_users;
 	return error;

@@ -139,6 +139,15 @@ static struct neighbour *find_neighbour(struct neighbours *neighbours, const str
 	return neighbour->socket < 0 ? NULL : neighbour;
 }
 
+const struct board_slot *neighbours_board(struct neighbours *neighbours, const struct route *route)
+{
+	const struct host *host = find_host(neighbours, &route->destination, true);
+	unsigned int slot = slot_of_qp(route->dest_qp);
+
+	/* What names no slot goes to the agent's. */
+	return host ? &host->session.board->slots[slot < MAX_SLOTS ? slot : 0] : NULL;
+}
+
 static void publish_reservation(const struct neighbour *neighbour, uint32_t more,
 				memory_order order)
 {

@@ -37,6 +37,9 @@ void neighbours_init(struct neighbours *neighbours, const struct settings *setti
 		     const struct agent_session *home, const struct slot_grant *grant,
 		     void (*watch)(struct neighbours *neighbours, int fd));
 
+/* The route's slot, live or not; NULL unless an agent on this machine serves its address. */
+const struct board_slot *neighbours_board(struct neighbours *neighbours, const struct route *route);
+
 /* Lets go of the agents that have gone, so that their ports are free again. */
 void neighbours_sweep(struct neighbours *neighbours);
 

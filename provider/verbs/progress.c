@@ -10,7 +10,7 @@
 
 #include "provider/protocol/clock.h"
 #include "provider/protocol/message.h"
-#include "provider/verbs/device.h"
+#include "provider/verbs/explain/hangs.h"
 
 #define FIRST_PAUSE (50 * MICROSECOND)
 /* Within a stream, looking again is cheaper for both sides than being woken. */
@@ -81,7 +81,7 @@ static void wake_by(struct progress *progress, uint64_t due)
 static void plan(struct device *device, uint64_t now)
 {
 	struct progress *progress = &device->progress;
-	uint64_t due = engine_deadline(&device->engine);
+	uint64_t due = min_u64(engine_deadline(&device->engine), device->explainer.next_watch);
 
 	if (progress->stands_by)
 		return;
@@ -179,6 +179,8 @@ static unsigned int step(struct device *device, uint64_t now)
 		engine_expire(&device->engine, now);
 		now = read_clock(device);
 	}
+	if (device->explainer.next_watch <= now)
+		hangs_look_at_cqs(device, now);
 	return exchange(device, now).packets;
 }
 

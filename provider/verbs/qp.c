@@ -4,7 +4,8 @@
 #include <stdlib.h>
 
 #include "provider/protocol/clock.h"
-#include "provider/verbs/cq.h"
+#include "provider/verbs/call.h"
+#include "provider/verbs/explain/hangs.h"
 #include "provider/verbs/pd.h"
 #include "provider/verbs/srq.h"
 
@@ -17,6 +18,7 @@ static int release_qp(struct object *object)
 	struct verbs_qp *qp = container_of(object, struct verbs_qp, object);
 	int error = 0;
 
+	explainer_note_qp_destroyed(object->context->device, qp->qp);
 	if (!list_is_linked(&qp->handles))
 		error = qp_destroy(qp->qp);
 	else if (qp->qp->owner == object)
@@ -168,8 +170,9 @@ int verb_destroy_qp(struct ibv_qp *verbs)
 
 	if (error)
 		return error;
-	events_await(&verbs->mutex, &verbs->cond, &verbs->events_completed,
-		     qp->object.async_events);
+	await_acknowledgements(device_of(verbs->context), &verbs->mutex, &verbs->cond,
+			       &verbs->events_completed, qp->object.async_events,
+			       "ibv_ack_async_event");
 	free(qp);
 	return 0;
 }
@@ -227,8 +230,11 @@ int verb_post_send(struct ibv_qp *verbs, struct ibv_send_wr *wr, struct ibv_send
 
 	device_lock(device);
 	error = qp_begin_posting(device, qp_of(verbs));
-	while (wr && !error && !(error = qp_post_send(qp_of(verbs), wr)))
-		wr = wr->next;
+	while (wr && !error) {
+		call_note_request(wr->wr_id);
+		error = qp_post_send(qp_of(verbs), wr);
+		wr = error ? wr : wr->next;
+	}
 	progress_transmit(device);
 	device_unlock(device);
 	if (error)
@@ -243,8 +249,11 @@ int verb_post_recv(struct ibv_qp *verbs, struct ibv_recv_wr *wr, struct ibv_recv
 
 	device_lock(device);
 	error = qp_begin_posting(device, qp_of(verbs));
-	while (wr && !error && !(error = qp_post_receive(qp_of(verbs), wr)))
-		wr = wr->next;
+	while (wr && !error) {
+		call_note_request(wr->wr_id);
+		error = qp_post_receive(qp_of(verbs), wr);
+		wr = error ? wr : wr->next;
+	}
 	device_unlock(device);
 	if (error)
 		*bad_wr = wr;

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "provider/verbs/call.h"
 #include "provider/verbs/qp.h"
 
 /* Followed by room for the QP's SGEs, or for one SGE and the inline data. */
@@ -264,6 +265,7 @@ static void wr_start(struct ibv_qp_ex *extended)
 {
 	struct batch *batch = &owner(extended)->batch;
 
+	call_begin("An ibv_wr_ call");
 	pthread_mutex_lock(&batch->lock);
 	batch->count = 0;
 	batch->error = 0;
@@ -277,6 +279,7 @@ static void wr_abort(struct ibv_qp_ex *extended)
 /* The drafts may have moved as they grew, so their pointers are set last. */
 static const struct ibv_send_wr *finish(struct draft *draft)
 {
+	call_note_request(draft->wr.wr_id);
 	draft->wr.sg_list = draft->sges;
 	if (draft->wr.send_flags & IBV_SEND_INLINE)
 		draft->sges[0].addr = (uintptr_t)&draft->sges[1];
@@ -289,6 +292,7 @@ static int wr_complete(struct ibv_qp_ex *extended)
 	struct device *device = qp->object.context->device;
 	int error = qp->batch.error;
 
+	call_begin("ibv_wr_complete");
 	device_lock(device);
 	if (!error)
 		error = qp_begin_posting(device, qp->qp);

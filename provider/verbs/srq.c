@@ -3,7 +3,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "provider/verbs/cq.h"
+#include "provider/verbs/call.h"
+#include "provider/verbs/explain/hangs.h"
 #include "provider/verbs/pd.h"
 
 #define XRC_ATTRS (IBV_SRQ_INIT_ATTR_XRCD | IBV_SRQ_INIT_ATTR_CQ)
@@ -93,8 +94,9 @@ int verb_destroy_srq(struct ibv_srq *verbs)
 
 	if (error)
 		return error;
-	events_await(&verbs->mutex, &verbs->cond, &verbs->events_completed,
-		     srq->object.async_events);
+	await_acknowledgements(device_of(verbs->context), &verbs->mutex, &verbs->cond,
+			       &verbs->events_completed, srq->object.async_events,
+			       "ibv_ack_async_event");
 	free(srq);
 	return 0;
 }
@@ -136,8 +138,11 @@ int verb_post_srq_recv(struct ibv_srq *verbs, struct ibv_recv_wr *wr, struct ibv
 
 	device_lock(device);
 	error = device_check_post(device);
-	while (wr && !error && !(error = receive_queue_post(&srq_of(verbs)->rq, 0, wr)))
-		wr = wr->next;
+	while (wr && !error) {
+		call_note_request(wr->wr_id);
+		error = receive_queue_post(&srq_of(verbs)->rq, 0, wr);
+		wr = error ? wr : wr->next;
+	}
 	device_unlock(device);
 	if (error)
 		*bad_wr = wr;

@@ -41,6 +41,12 @@ static int parse_io(struct options *options, const char *text)
 	return settings_parse_io(&options->settings, text);
 }
 
+static int parse_quiet(struct options *options, const char *text)
+{
+	options->settings.quiet = true;
+	return 0;
+}
+
 static int parse_no_gso(struct options *options, const char *text)
 {
 	options->settings.no_gso = true;
@@ -175,6 +181,7 @@ const struct flag flags[] = {
 	  "how long each try of rdma_cm waits (default: 4294)" },
 	{ "--pcap", "FILE", FLAGS_DEVICE, parse_pcap, "the name of a file",
 	  "record both directions, from all processes" },
+	{ "--quiet", NULL, FLAGS_DEVICE, parse_quiet, NULL, "do not explain failures on stderr" },
 	{ "--port", "N", FLAGS_CAPTURE, parse_port, "a number from 1 to 65535",
 	  "RoCEv2's UDP port in the capture (default: 4791)" },
 	{ "--messages", NULL, FLAGS_DECODE, parse_messages, NULL,

@@ -155,12 +155,18 @@ static void abandon_read(struct qp *qp, struct answer *answer, struct fault faul
 {
 	/* A stray duplicate of a READ that ended long ago must not break the connection. */
 	bool is_fatal = !answer->was_sent;
+	struct packet request = { .opcode = opcode_find(qp->service, OPERATION_READ, IS_ONLY),
+				  .dest_qp = qp_number(qp),
+				  .psn = answer->first_psn };
+	struct envelope envelope = { qp->route.destination, qp->route.source };
 
-	OBSERVE(qp_observer(qp), EVENT_REJECTED, .qpn = qp_number(qp), .fault = fault);
 	if (!is_fatal) {
+		qp_drop(qp, &request, fault);
 		settle(qp, answer);
 		return;
 	}
+	OBSERVE(qp_observer(qp), EVENT_REJECTED, .qpn = qp_number(qp), .packet = &request,
+		.envelope = &envelope, .fault = fault);
 	qp->responder.owed_answers = 0;
 	answer_nak(qp, AETH_NAK | NAK_REMOTE_ACCESS, answer->psn);
 	if (qp_state(qp) == IBV_QPS_ERR)

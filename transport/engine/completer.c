@@ -27,6 +27,7 @@ static void progress_to(struct qp *qp, uint64_t psn)
 	}
 	requester->retries_left = qp->attr.retry_cnt;
 	requester->rnr_retries_left = qp->attr.rnr_retry;
+	requester->rnr_naks = 0;
 	requester->went_back = requester->waits_for_rnr = false;
 	if (psn == request_end_psn(send_queue_oldest(&qp->sq)))
 		send_queue_succeed(qp);
@@ -53,7 +54,8 @@ static bool acknowledge_before(struct qp *qp, uint64_t end)
 static void note_retry(struct qp *qp, struct fault fault)
 {
 	OBSERVE(qp_observer(qp), EVENT_RETRIED, .qpn = qp_number(qp), .fault = fault,
-		.wr_id = send_queue_oldest(&qp->sq)->wr_id);
+		.wr_id = send_queue_oldest(&qp->sq)->wr_id,
+		.opcode = (int)request_opcode(send_queue_oldest(&qp->sq)));
 	qp->requester.went_back = true;
 	requester_go_back(qp);
 }
@@ -86,6 +88,28 @@ static void retry_once(struct qp *qp, const struct packet *packet, enum cause ca
 		retry(qp, cause);
 }
 
+static void note_stall(struct qp *qp, enum cause cause, uint64_t time)
+{
+	const struct work_request *request = send_queue_oldest(&qp->sq);
+
+	OBSERVE(qp_observer(qp), EVENT_STALLED, .qpn = qp_number(qp), .wr_id = request->wr_id,
+		.opcode = (int)request_opcode(request), .fault = { .cause = cause, .seen = time });
+}
+
+static void count_rnr_nak(struct qp *qp)
+{
+	struct requester *requester = &qp->requester;
+	uint64_t now = qp->engine->now;
+
+	if (!requester->rnr_naks++)
+		requester->first_rnr_at = now;
+	if (requester->first_rnr_at == NEVER || now - requester->first_rnr_at < LONG_WAIT ||
+	    !requester->rnr_retries_left)
+		return;
+	note_stall(qp, CAUSE_PEER_NOT_READY, now - requester->first_rnr_at);
+	requester->first_rnr_at = NEVER;
+}
+
 static void wait_for_receiver(struct qp *qp, const struct packet *packet)
 {
 	struct requester *requester = &qp->requester;
@@ -96,6 +120,7 @@ static void wait_for_receiver(struct qp *qp, const struct packet *packet)
 		qp_drop(qp, packet, FAULT(STALE_RESPONSE, packet->psn, packet->psn));
 		return;
 	}
+	count_rnr_nak(qp);
 	if (!requester->rnr_retries_left) {
 		send_queue_fail(qp, IBV_WC_RNR_RETRY_EXC_ERR, fault);
 		return;
@@ -181,7 +206,12 @@ void completer_receive(struct qp *qp, const struct packet *packet)
 	if (!is_well_formed(packet))
 		qp_drop(qp, packet, FAULT(MALFORMED, packet->syndrome, 0));
 	else if (psn >= requester->fresh_psn)
-		qp_drop(qp, packet, FAULT(STALE_RESPONSE, packet->psn, unacked));
+		qp_drop(qp, packet,
+			(struct fault){ .cause = packet->syndrome == (AETH_NAK | NAK_PSN_SEQUENCE)
+							 ? CAUSE_STRAY_NAK
+							 : CAUSE_STALE_RESPONSE,
+					.seen = packet->psn,
+					.wanted = unacked });
 	else if (!acknowledge_before(qp, is_ack ? psn + 1 : psn))
 		retry_once(qp, packet, CAUSE_RESPONSE_GAP);
 	else if (packet_operation(packet) != OPERATION_ACK)
@@ -198,9 +228,13 @@ void completer_expire(struct qp *qp)
 		qp->requester.waits_for_rnr = false;
 		schedule_requests(qp);
 	} else if (network->ops->is_slow(network, &qp->route,
-					 qp->engine->now - requester_timeout(qp) / 2)) {
+					 qp->engine->now -
+						 min_u64(requester_timeout(qp), LONG_WAIT) / 2)) {
 		/* A NIC would have answered, however busy its host. */
 		requester_restart_timer(qp);
+	} else if (qp->engine->now < qp->requester.retry_at) {
+		note_stall(qp, CAUSE_TIMEOUT, LONG_WAIT);
+		timer_set(&qp->engine->timers, &qp->timer, qp->requester.retry_at);
 	} else {
 		retry(qp, CAUSE_TIMEOUT);
 	}

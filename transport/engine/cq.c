@@ -109,7 +109,10 @@ static void overrun(struct cq *cq, const struct ibv_wc *lost)
 
 	cq->overrun = true;
 	OBSERVE(engine->config.observer, EVENT_FAILED, .qpn = lost->qp_num, .wr_id = lost->wr_id,
-		.fault = FAULT(CQ_OVERRUN, cq->count + 1, cq->capacity));
+		.fault = { .cause = CAUSE_CQ_OVERRUN,
+			   .address = (uintptr_t)cq,
+			   .seen = cq->count + 1,
+			   .wanted = cq->capacity });
 	engine->config.signals->async(engine, IBV_EVENT_CQ_ERR, cq->owner);
 }
 

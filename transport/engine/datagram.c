@@ -63,8 +63,8 @@ static struct fault admit(struct qp *qp, const struct packet *packet)
 		return FAULT(BAD_QKEY, packet->qkey, qp->attr.qkey);
 	if (!receive_queue_count(receives))
 		return FAULT(NO_RECEIVE, receives->taken, receives->posted);
-	if (length > receive_queue_next_length(receives))
-		return FAULT(RECEIVE_TOO_SMALL, length, receive_queue_next_length(receives));
+	if (length > receive_queue_next(receives)->length)
+		return FAULT(RECEIVE_TOO_SMALL, length, receive_queue_next(receives)->length);
 	return FAULT(NONE, 0, 0);
 }
 

@@ -104,7 +104,8 @@ static void deliver(struct qp *qp, const struct packet *packet, const struct dat
 		qp_drop(qp, packet, fault);
 		return;
 	}
-	OBSERVE(qp_observer(qp), EVENT_RECEIVED, .qpn = qp_number(qp), .packet = packet);
+	OBSERVE(qp_observer(qp), EVENT_RECEIVED, .qpn = qp_number(qp), .packet = packet,
+		.envelope = &datagram->envelope);
 	if (qp->service == SERVICE_UD)
 		datagram_receive(qp, packet, datagram);
 	else if (packet_has(packet, IS_RESPONSE))
@@ -140,14 +141,15 @@ void engine_receive(struct engine *engine, const struct datagram *datagram, uint
 	struct fault fault = decode(&packet, datagram);
 
 	engine->now = now;
-	if (!fault.cause && dispatch(engine, &packet, datagram)) {
-		fail_overrun_qps(engine);
-		return;
-	}
-	if (!fault.cause)
+	engine->arrival = &datagram->envelope;
+	if (!fault.cause && !dispatch(engine, &packet, datagram))
 		fault = FAULT(NO_SUCH_QP, packet.dest_qp, 0);
-	OBSERVE(engine->config.observer, EVENT_DROPPED, .fault = fault,
-		.packet = datagram->length < BTH_LENGTH ? NULL : &packet);
+	if (fault.cause)
+		OBSERVE(engine->config.observer, EVENT_DROPPED, .fault = fault,
+			.packet = datagram->length < BTH_LENGTH ? NULL : &packet,
+			.envelope = engine->arrival);
+	engine->arrival = NULL;
+	fail_overrun_qps(engine);
 }
 
 enum engine_backlog engine_transmit(struct engine *engine, uint64_t now)

@@ -43,6 +43,7 @@ struct engine {
 	struct list overrun_qps; /* that lost a completion, and are about to fail */
 	struct list groups;	 /* multicast */
 	uint32_t pd_count, cq_count, ah_count, group_count;
+	const struct envelope *arrival; /* of the packet that is being taken in, or NULL */
 	uint64_t packets_sent;
 	uint64_t now; /* as last told */
 };

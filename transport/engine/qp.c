@@ -32,7 +32,10 @@ static int check_config(struct engine *engine, const struct qp_config *config)
 	};
 
 	if (qp_type_service(config->type) < 0)
-		return engine_refuse(engine, 0, EOPNOTSUPP, FAULT(UNSUPPORTED, config->type, 0));
+		return engine_refuse(engine, 0, EOPNOTSUPP,
+				     (struct fault){ .cause = CAUSE_UNSUPPORTED,
+						     .seen = config->type,
+						     .field = "qp_type" });
 	if (config->type == IBV_QPT_XRC_RECV)
 		return engine_refuse_value(engine, 0, "xrcd", 0, 0);
 	if (!config->send_cq || (!config->receive_cq && config->type != IBV_QPT_XRC_SEND))
@@ -258,23 +261,26 @@ void qp_raise(struct qp *qp, enum ibv_event_type type)
 void qp_drop(struct qp *qp, const struct packet *packet, struct fault fault)
 {
 	OBSERVE(qp_observer(qp), EVENT_DROPPED, .qpn = qp_number(qp), .packet = packet,
-		.fault = fault);
+		.envelope = qp->engine->arrival, .fault = fault);
 }
 
 void qp_complete(struct qp *qp, struct cq *cq, struct cqe *cqe, bool solicited,
 		 const struct fault *fault)
 {
 	struct ibv_wc *wc = &cqe->wc;
+	int opcode = cqe->room == &qp->sq.room
+			     ? (int)request_opcode(send_queue_at(&qp->sq, qp->sq.completed - 1))
+			     : OPCODE_RECEIVE;
 
 	wc->qp_num = qp_number(qp);
 	cqe->time = qp->engine->now;
 	if (fault) {
 		wc->vendor_err = fault->cause;
 		OBSERVE(qp_observer(qp), EVENT_FAILED, .qpn = wc->qp_num, .wr_id = wc->wr_id,
-			.status = (int)wc->status, .fault = *fault);
+			.opcode = opcode, .status = (int)wc->status, .fault = *fault);
 	} else {
 		OBSERVE(qp_observer(qp), EVENT_COMPLETED, .qpn = wc->qp_num, .wr_id = wc->wr_id,
-			.opcode = (int)wc->opcode, .length = wc->byte_len);
+			.opcode = opcode, .length = wc->byte_len);
 	}
 	if (!cq_push(cq, cqe, solicited))
 		list_append_once(&qp->engine->overrun_qps, &qp->overrun);

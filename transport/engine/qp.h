@@ -16,12 +16,15 @@ struct requester {
 	uint64_t fetch_ends[MAX_RD_ATOMIC];
 	uint8_t oldest_fetch, fetch_count;
 	uint8_t retries_left, rnr_retries_left;
-	bool went_back;	      /* and has made no progress since */
-	bool waits_for_rnr;   /* the timer is the RNR timer */
-	uint32_t window;      /* in packets; it shrinks on loss */
-	uint32_t window_gain; /* packets acknowledged towards widening it */
-	uint32_t read_piece;  /* the most packets that one READ request asks for */
-	uint32_t lane_share;  /* of the lane's window */
+	uint64_t retry_at;     /* the timer may come sooner, to tell of a long wait */
+	uint32_t rnr_naks;     /* since the last progress */
+	uint64_t first_rnr_at; /* NEVER once that wait has been told of */
+	bool went_back;	       /* and has made no progress since */
+	bool waits_for_rnr;    /* the timer is the RNR timer */
+	uint32_t window;       /* in packets; it shrinks on loss */
+	uint32_t window_gain;  /* packets acknowledged towards widening it */
+	uint32_t read_piece;   /* the most packets that one READ request asks for */
+	uint32_t lane_share;   /* of the lane's window */
 };
 
 /* A READ or atomic that has been accepted. It is kept afterwards, for duplicates. */

@@ -63,7 +63,10 @@ int receive_queue_post(struct receive_queue *queue, uint32_t qpn, const struct i
 
 	if (!queue->room)
 		return engine_refuse(engine, qpn, ENOMEM,
-				     FAULT(QUEUE_FULL, receive_queue_count(queue), queue->max_wr));
+				     (struct fault){ .cause = CAUSE_QUEUE_FULL,
+						     .seen = receive_queue_count(queue),
+						     .wanted = queue->max_wr,
+						     .field = "max_recv_wr" });
 	if (sge_count > queue->max_sge)
 		return engine_refuse(engine, qpn, EINVAL,
 				     FAULT(TOO_MANY_SGES, sge_count, queue->max_sge));
@@ -75,13 +78,13 @@ int receive_queue_post(struct receive_queue *queue, uint32_t qpn, const struct i
 	for (uint32_t i = 0; i < sge_count; i++)
 		receive->sges[i] = wr->sg_list[i];
 	OBSERVE(engine->config.observer, EVENT_POSTED_RECEIVE, .qpn = qpn, .wr_id = wr->wr_id,
-		.length = (uint32_t)receive->length);
+		.opcode = OPCODE_RECEIVE, .length = (uint32_t)receive->length);
 	return 0;
 }
 
-uint64_t receive_queue_next_length(const struct receive_queue *queue)
+const struct receive *receive_queue_next(const struct receive_queue *queue)
 {
-	return slot(queue, queue->taken)->length;
+	return slot(queue, queue->taken);
 }
 
 void receive_queue_take(struct receive_queue *queue, struct receive *receive)

@@ -37,5 +37,5 @@ static inline uint32_t receive_queue_count(const struct receive_queue *queue)
 }
 
 /* The queue must not be empty for these two. */
-uint64_t receive_queue_next_length(const struct receive_queue *queue);
+const struct receive *receive_queue_next(const struct receive_queue *queue);
 void receive_queue_take(struct receive_queue *queue, struct receive *receive);

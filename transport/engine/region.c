@@ -41,7 +41,9 @@ static int check_attr(struct engine *engine, const struct region_attr *attr)
 
 	if (attr->access & ~KNOWN_ACCESS)
 		return engine_refuse(engine, 0, EOPNOTSUPP,
-				     FAULT(UNSUPPORTED, attr->access & ~KNOWN_ACCESS, 0));
+				     (struct fault){ .cause = CAUSE_UNSUPPORTED,
+						     .seen = attr->access & ~KNOWN_ACCESS,
+						     .field = "access" });
 	if (attr->access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC) &&
 	    !(attr->access & IBV_ACCESS_LOCAL_WRITE))
 		return engine_refuse(engine, 0, EINVAL,

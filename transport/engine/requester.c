@@ -78,10 +78,15 @@ uint64_t requester_timeout(const struct qp *qp)
 
 void requester_restart_timer(struct qp *qp)
 {
-	if (qp->attr.timeout && qp->requester.asked_psn > qp->requester.unacked_psn)
-		timer_set(&qp->engine->timers, &qp->timer, qp->engine->now + requester_timeout(qp));
-	else
+	uint64_t timeout = requester_timeout(qp);
+	uint64_t now = qp->engine->now;
+
+	if (qp->requester.asked_psn <= qp->requester.unacked_psn) {
 		timer_stop(&qp->timer);
+		return;
+	}
+	qp->requester.retry_at = timeout == NEVER ? NEVER : now + timeout;
+	timer_set(&qp->engine->timers, &qp->timer, now + min_u64(timeout, LONG_WAIT));
 }
 
 uint64_t requester_piece_end(const struct qp *qp, const struct work_request *request, uint64_t psn)

@@ -3,6 +3,9 @@
 
 #include "transport/engine/scheduler.h"
 
+/* A wait that goes on after this long is reported. */
+#define LONG_WAIT (3 * SECOND)
+
 void requester_start(struct qp *qp, uint32_t psn);
 
 /* Takes up the QP's retry counts and lane. Nothing may be in flight. */

@@ -247,6 +247,7 @@ static void reject_request(struct qp *qp, const struct packet *packet, enum outc
 			   struct fault fault)
 {
 	OBSERVE(qp_observer(qp), EVENT_REJECTED, .qpn = qp_number(qp), .packet = packet,
+		.envelope = qp->engine->arrival, .status = (int)rejections[outcome].receive_status,
 		.fault = fault);
 	if (qp_is_reliable(qp))
 		answer_nak(qp, rejections[outcome].syndrome, packet->psn);

@@ -35,6 +35,11 @@ const struct request_kind *request_kind_of(enum ibv_wr_opcode opcode)
 										  : NULL;
 }
 
+enum ibv_wr_opcode request_opcode(const struct work_request *request)
+{
+	return (enum ibv_wr_opcode)(request->kind - kinds);
+}
+
 int send_queue_init(struct send_queue *queue, const struct ibv_qp_cap *cap)
 {
 	uint32_t slots = round_up_to_power_of_two(cap->max_send_wr);
@@ -94,7 +99,10 @@ int qp_check_send(struct qp *qp, const struct ibv_send_wr *wr, uint32_t posted_b
 	if (qp_state(qp) < IBV_QPS_RTS)
 		return qp_refuse(qp, ENOMEM, FAULT(WRONG_STATE, qp_state(qp), IBV_QPS_RTS));
 	if (!kind)
-		return qp_refuse(qp, EINVAL, FAULT(UNSUPPORTED, wr->opcode, 0));
+		return qp_refuse(qp, EINVAL,
+				 (struct fault){ .cause = CAUSE_UNSUPPORTED,
+						 .seen = wr->opcode,
+						 .field = "opcode" });
 	if (qp->sq.room <= posted_before)
 		return qp_refuse(qp, ENOMEM,
 				 FAULT(QUEUE_FULL, qp->sq.posted - qp->sq.completed,
@@ -171,7 +179,7 @@ static enum ibv_wc_status foresee(const struct qp *qp, struct work_request *requ
 
 	if (!(request->kind->services & BIT(qp->service)))
 		return doom(request, IBV_WC_LOC_QP_OP_ERR,
-			    FAULT(WRONG_OPERATION, request->kind - kinds, qp->service));
+			    FAULT(WRONG_OPERATION, request_opcode(request), qp->service));
 	if (length > longest)
 		return doom(request, IBV_WC_LOC_LEN_ERR, FAULT(MESSAGE_TOO_LONG, length, longest));
 	if ((is_atomic(request) || request->kind->operation == OPERATION_ATOMIC_WRITE) &&

@@ -55,6 +55,8 @@ struct send_queue {
 /* NULL for an opcode that the device does not have. */
 const struct request_kind *request_kind_of(enum ibv_wr_opcode opcode);
 
+enum ibv_wr_opcode request_opcode(const struct work_request *request);
+
 struct qp;
 
 int send_queue_init(struct send_queue *queue, const struct ibv_qp_cap *cap);

@@ -66,12 +66,12 @@ struct network *udp_network(struct udp_link *link)
 	return &link->network;
 }
 
-void udp_report_drop(const struct udp_link *link, const uint8_t *bytes, size_t length,
-		     struct fault fault)
+void udp_report_drop(const struct udp_link *link, const struct envelope *envelope,
+		     const uint8_t *bytes, size_t length, struct fault fault)
 {
 	struct packet packet;
 	bool has_bth = packet_decode(&packet, bytes, length) != -ENODATA;
 
-	OBSERVE(link->config.observer, EVENT_DROPPED, .fault = fault,
+	OBSERVE(link->config.observer, EVENT_DROPPED, .fault = fault, .envelope = envelope,
 		.packet = has_bth ? &packet : NULL);
 }

@@ -73,7 +73,7 @@ static void take_packet(struct delivery *delivery, struct datagram *datagram, si
 
 	delivery->intake.packets++;
 	if (length < BTH_LENGTH + ICRC_LENGTH) {
-		udp_report_drop(link, datagram->bytes, length,
+		udp_report_drop(link, &datagram->envelope, datagram->bytes, length,
 				FAULT(MALFORMED, length, BTH_LENGTH + ICRC_LENGTH));
 		return;
 	}
@@ -84,7 +84,8 @@ static void take_packet(struct delivery *delivery, struct datagram *datagram, si
 	if (is_intact)
 		delivery->deliver(delivery->context, datagram);
 	else
-		udp_report_drop(link, datagram->bytes, datagram->length, FAULT(BAD_ICRC, 0, 0));
+		udp_report_drop(link, &datagram->envelope, datagram->bytes, datagram->length,
+				FAULT(BAD_ICRC, 0, 0));
 }
 
 static void take_datagram(struct delivery *delivery, struct udp_socket *socket,

@@ -96,21 +96,21 @@ void udp_commit(struct network *network)
 	const struct route *route = outbox->claim.route;
 	uint32_t length = outbox->claim.length;
 	uint8_t *packet = outbox->bytes + outbox->used;
-	struct envelope envelope;
+	struct envelope envelope = envelope_of(link, route, 0);
 	struct run *run;
 
 	if (length > link->config.mtu + MAX_HEADERS_LENGTH + ICRC_LENGTH) {
-		udp_report_drop(link, packet, length - ICRC_LENGTH,
+		udp_report_drop(link, &envelope, packet, length - ICRC_LENGTH,
 				FAULT(TOO_BIG_FOR_PATH, length, link->config.mtu));
 		return;
 	}
 	run = run_for(link, route, length);
 	if (!run) {
-		udp_report_drop(link, packet, length - ICRC_LENGTH,
+		udp_report_drop(link, &envelope, packet, length - ICRC_LENGTH,
 				FAULT(UNREACHABLE, EAFNOSUPPORT, 0));
 		return;
 	}
-	envelope = envelope_of(link, route, run->segments++);
+	envelope.ip_id = (uint16_t)run->segments++;
 	icrc_seal(&envelope, packet, length - ICRC_LENGTH);
 	run->length += length;
 	outbox->used += length;
@@ -169,7 +169,9 @@ static enum cause cause_of_error(int error)
 
 static void report_failure(const struct udp_link *link, const struct run *run, int error)
 {
-	udp_report_drop(link, link->outbox.bytes + run->start, run->length - ICRC_LENGTH,
+	struct envelope envelope = envelope_of(link, &run->route, 0);
+
+	udp_report_drop(link, &envelope, link->outbox.bytes + run->start, run->length - ICRC_LENGTH,
 			(struct fault){ .cause = cause_of_error(error), .seen = (uint64_t)error });
 }
 

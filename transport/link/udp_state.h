@@ -69,5 +69,5 @@ void udp_commit(struct network *network);
 void udp_init_inbox(struct inbox *inbox);
 
 /* `length` leaves the ICRC out. `qpn` is not known here, so the report has the packet's. */
-void udp_report_drop(const struct udp_link *link, const uint8_t *bytes, size_t length,
-		     struct fault fault);
+void udp_report_drop(const struct udp_link *link, const struct envelope *envelope,
+		     const uint8_t *bytes, size_t length, struct fault fault);

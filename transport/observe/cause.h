@@ -18,6 +18,7 @@
 	X(PSN_AHEAD, "earlier packets are missing") \
 	X(DUPLICATE, "the request has been carried out before") \
 	X(STALE_RESPONSE, "the response is for no request in flight") \
+	X(STRAY_NAK, "the peer expects a PSN that is not in flight") \
 	X(RESPONSE_GAP, "earlier responses are missing") \
 	X(UNKNOWN_MAD, "the management datagram is not one of the CM's") \
 	X(NO_SUCH_CONNECTION, "the CM has no such connection") \

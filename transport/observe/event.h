@@ -2,6 +2,7 @@
 #pragma once
 
 #include "transport/observe/cause.h"
+#include "transport/wire/frame.h"
 #include "transport/wire/mad.h"
 #include "transport/wire/packet.h"
 
@@ -16,12 +17,14 @@ enum event_kind {
 	/* Trouble, which always has a cause. */
 	EVENT_DROPPED,	/* a packet was not acted on */
 	EVENT_RETRIED,	/* the requester went back */
+	EVENT_STALLED,	/* the requester has waited long, `seen` nanoseconds, and will go on */
 	EVENT_REJECTED, /* the responder refused a request for good */
 	EVENT_FAILED,	/* a work request completed with an error, or a CQ broke */
 	EVENT_REFUSED,	/* a call returned an error */
 	EVENT_KINDS,
 };
 
+#define OPCODE_RECEIVE 128
 #define TROUBLE_EVENTS (BIT(EVENT_KINDS) - BIT(EVENT_DROPPED))
 
 /* A cause with its evidence. */
@@ -41,10 +44,11 @@ struct event {
 	uint32_t qpn; /* ours, or 0 */
 	struct fault fault;
 	const struct packet *packet;	  /* or NULL */
+	const struct envelope *envelope;  /* the packet's, or NULL */
 	const struct cm_message *message; /* or NULL */
 	/* Of the work request, if there is one. On QP1, `wr_id` is the communication ID. */
 	uint64_t wr_id;
-	int opcode; /* an ibv_wr_opcode when posted, an ibv_wc_opcode when completed */
+	int opcode; /* an ibv_wr_opcode, or OPCODE_RECEIVE */
 	int status; /* an ibv_wc_status, or the errno of a refusal */
 	uint32_t length;
 };

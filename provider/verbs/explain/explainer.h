@@ -1,0 +1,53 @@
+/* Says on stderr why things fail. It works from the engine's causes, and never from cases. */
+#pragma once
+
+#include "provider/verbs/line.h"
+#include "transport/engine/qp.h"
+
+#define REMEMBERED_REPEATS 128
+#define REMEMBERED_DEATHS 64
+/* How long a wait must last before it is spoken of. */
+#define LONG_STALL (2 * SECOND)
+
+struct device;
+
+/* A QP number or a key that was in use. */
+struct death {
+	uint32_t number;
+	bool is_key;
+	uint64_t time;
+};
+
+struct explainer {
+	struct repeat {
+		uint64_t signature, count;
+		char gist[96];
+	} repeats[REMEMBERED_REPEATS];
+	unsigned int repeat_count;
+	struct death deaths[REMEMBERED_DEATHS];
+	unsigned int death_count;
+	bool is_probing;     /* the last QP was destroyed unused, so limits are being tried out */
+	uint64_t next_watch; /* when CQs are due to be looked at, or NEVER */
+};
+
+/* All of these need the device's lock. */
+
+void explain_event(struct device *device, const struct event *event);
+
+/* Prints "uroce: " and the line, unless one with that signature has been printed. */
+void explain(struct device *device, uint64_t signature, const struct line *line);
+
+/* Tells how often explanations were held back as repeats. */
+void explain_repeats(struct device *device);
+
+void explainer_note_qp_destroyed(struct device *device, const struct qp *qp);
+void explainer_note_key_destroyed(struct device *device, uint32_t key);
+
+/* Returns NULL unless it was destroyed lately. A key counts by its id. */
+const struct death *explainer_find_death(const struct device *device, uint32_t number, bool is_key);
+
+/* For signatures. */
+static inline uint64_t mix(uint64_t signature, uint64_t value)
+{
+	return (signature ^ value) * UINT64_C(0x100000001b3) + 1;
+}

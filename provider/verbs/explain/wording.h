@@ -1,0 +1,33 @@
+/* Puts a fault into sentences, with its values and its likely fix. */
+#pragma once
+
+#include "provider/verbs/device.h"
+
+/* Where a fault was found. All but `device` may be NULL. */
+struct scene {
+	const struct device *device;
+	const struct qp *qp;
+	const struct packet *packet;
+	const struct envelope *envelope;
+};
+
+/* Each adds sentences that begin with a space. They read as well on the peer's side. */
+void word_fault(struct line *line, const struct scene *scene, const struct fault *fault);
+void word_memory_fault(struct line *line, const struct scene *scene, const struct fault *fault);
+
+/* For a request that got no answer. Returns the deeper cause, or CAUSE_NONE. */
+enum cause word_silence(struct line *line, struct device *device, const struct qp *qp);
+
+/* Adds the peer's own account of why it refused. Returns its cause, or CAUSE_NONE. */
+enum cause word_peers_reason(struct line *line, struct device *device, const struct qp *qp,
+			     uint64_t causes);
+
+/* Such as "3.0 s". */
+void word_duration(struct line *line, uint64_t nanoseconds);
+
+_Static_assert(CAUSE_FLUSHED < 64, "the causes of drops and failures must fit in a mask");
+
+static inline uint64_t cause_bit(enum cause cause)
+{
+	return cause < 64 ? UINT64_C(1) << cause : 0;
+}
