@@ -1,4 +1,4 @@
-add_executable(uroce_agent clients.c loop.c main.c requests.c senders.c slots.c udp.c
+add_executable(uroce_agent clients.c last_ack.c loop.c main.c requests.c senders.c slots.c udp.c
 	rdmacm/bind.c rdmacm/channel.c rdmacm/command.c rdmacm/connection.c rdmacm/early.c
 	rdmacm/events.c rdmacm/id.c rdmacm/incoming.c rdmacm/ip_header.c rdmacm/multicast.c
 	rdmacm/options.c rdmacm/ports.c rdmacm/qp1.c rdmacm/qp_attributes.c rdmacm/query.c

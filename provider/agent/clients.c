@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "provider/agent/agent.h"
+#include "provider/agent/last_ack.h"
 #include "provider/agent/rdmacm/command.h"
 #include "provider/agent/requests.h"
 #include "provider/protocol/agent_name.h"
@@ -48,8 +49,10 @@ void client_drop(struct client *client)
 		client->channel->client = NULL;
 	if (client->sender != NOT_HELD)
 		senders_give_back(&agent->senders, client->sender, agent->slots.count);
-	if (client->slot != NOT_HELD)
+	if (client->slot != NOT_HELD) {
+		send_last_ack(&agent->slots, client->slot);
 		slots_give_back(&agent->slots, client->slot);
+	}
 	if (client->role == ROLE_MEMBER)
 		count_members(&agent->clients, agent->clients.member_count - 1);
 	loop_remove_watch(&agent->loop, &client->watch);

@@ -27,6 +27,13 @@ struct board_note {
 	char text[404];
 };
 
+/* An ACK that waits for the program's reply. The agent sends it if the program ends first. */
+struct held_ack {
+	atomic_bool is_held;
+	struct in6_addr source, destination;
+	uint8_t bytes[16];
+};
+
 struct board_slot {
 	/* Written by the agent: the holder's pid, or 0. It clears the rest as noted below. */
 	_Alignas(64) atomic_int pid;
@@ -41,6 +48,8 @@ struct board_slot {
 	_Atomic uint64_t answered_until;
 	/* A bit, by QP number, for answers that wait their turn. Cleared with pid. */
 	_Atomic uint64_t debts[DEBT_BITS / 64];
+
+	_Alignas(64) struct held_ack held_ack;
 
 	/* The holder's counters. Cleared when the slot is handed out. */
 	_Alignas(64) uint64_t counters[SLOT_COUNTERS];

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <rdma/ib_user_verbs.h>
-#include <sched.h>
 #include <stdlib.h>
 
 #include "provider/verbs/explain/hangs.h"
@@ -133,9 +132,10 @@ int verb_destroy_cq(struct ibv_cq *verbs)
 /* A program that exchanges WRITEs waits for its own to end, then spins on memory, not the CQ. */
 static bool will_watch_memory(const struct device *device, const struct ibv_wc *last)
 {
-	const struct qp *qp = device->progress.last_request_was_write
-				      ? qp_find(&device->engine, last->qp_num)
-				      : NULL;
+	const struct qp *qp =
+		device->progress.last_request_was_write && !device->progress.batching.holds_ack
+			? qp_find(&device->engine, last->qp_num)
+			: NULL;
 
 	return qp && qp->sq.completed == qp->sq.posted;
 }
@@ -156,9 +156,7 @@ static void begin_poll(struct device *device, const struct cq *cq)
 	 * What we wait for may need this CPU. Look again afterwards: on an "empty" from before, a
 	 * program would see its peer's disconnect ahead of the completions that preceded it.
 	 */
-	device_unlock(device);
-	sched_yield();
-	device_lock_politely(device);
+	idle_briefly(device);
 	refill(device, cq);
 }
 

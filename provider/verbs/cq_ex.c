@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "provider/protocol/clock.h"
+#include "provider/verbs/call.h"
 #include "provider/verbs/cq.h"
 
 #define KNOWN_FIELDS \
@@ -17,8 +18,10 @@ static struct verbs_cq *polled(struct ibv_cq_ex *extended)
 static int next_poll(struct ibv_cq_ex *extended)
 {
 	struct verbs_cq *cq = polled(extended);
-	int count = cq_poll_one(cq, &cq->current);
+	int count;
 
+	call_begin("ibv_start_poll");
+	count = cq_poll_one(cq, &cq->current);
 	if (count <= 0)
 		return count ? -count : ENOENT;
 	extended->wr_id = cq->current.wc.wr_id;

@@ -144,6 +144,7 @@ __attribute__((destructor)) static void finish_answering(void)
 		device->waiters++;
 		is_idle = !pthread_mutex_timedlock(&device->lock, &limit);
 		if (is_idle) {
+			progress_transmit(device);
 			explain_repeats(device);
 			pthread_mutex_unlock(&device->lock);
 		}

@@ -10,14 +10,17 @@
 
 #include "provider/protocol/clock.h"
 #include "provider/protocol/message.h"
+#include "provider/verbs/call.h"
 #include "provider/verbs/explain/hangs.h"
 
+#define LONGEST_HOLD (100 * MICROSECOND)
 #define FIRST_PAUSE (50 * MICROSECOND)
 /* Within a stream, looking again is cheaper for both sides than being woken. */
 #define LINGER (50 * MICROSECOND)
 
 enum {
 	STANDBY_TICK_MS = 1,
+	FULL_SEND = 30, /* in packets: one that is half full is worth making */
 	POLLS_BEFORE_STANDBY = 16,
 	EMPTY_POLLS_BEFORE_YIELD = 32,
 	MAX_PAUSE_DOUBLINGS = 8,
@@ -90,6 +93,8 @@ static void plan(struct device *device, uint64_t now)
 	else if (progress->backlog == BACKLOG_PAUSED)
 		due = min_u64(due, now + (FIRST_PAUSE
 					  << min_u64(progress->pauses / 16, MAX_PAUSE_DOUBLINGS)));
+	if (progress->batching.holds_ack)
+		due = min_u64(due, now + LONGEST_HOLD);
 	wake_by(progress, due);
 }
 
@@ -105,6 +110,9 @@ static void transmit(struct device *device, uint64_t now)
 
 	progress->backlog = engine_transmit(&device->engine, now);
 	udp_flush(device->link);
+	if (progress->batching.holds_ack)
+		atomic_store_explicit(&device->slot->held_ack.is_held, false, memory_order_release);
+	batching_release(&progress->batching, !current_call.verb);
 	progress->pauses = device->engine.packets_sent == sent ? progress->pauses + 1 : 0;
 	/* Sending has freed our reservation, which may be all that we waited for. */
 	if (progress->backlog == BACKLOG_PAUSED && !progress->pauses)
@@ -116,9 +124,11 @@ static void deliver(void *context, const struct datagram *datagram)
 	struct device *device = context;
 	const struct opcode_info *opcode = &opcode_table[datagram->bytes[0]];
 
-	if (!(opcode->flags & IS_RESPONSE))
+	if (!(opcode->flags & IS_RESPONSE)) {
+		device->progress.has_new_request = true;
 		device->progress.last_request_was_write =
 			opcode->operation == OPERATION_WRITE && !(opcode->flags & HAS_IMMEDIATE);
+	}
 	engine_receive(&device->engine, datagram, device->neighbours.now);
 }
 
@@ -150,12 +160,36 @@ static void publish(struct device *device, const struct udp_intake *intake, uint
 	atomic_store_explicit(&device->slot->answering, false, memory_order_release);
 }
 
-static struct udp_intake exchange(struct device *device, uint64_t now)
+/* The ACK goes on the board, so that it leaves even if the program dies at once. */
+static bool hold_ack(struct device *device, uint64_t now)
+{
+	struct progress *progress = &device->progress;
+	struct held_ack *held = &device->slot->held_ack;
+	const struct route *route;
+
+	/* The agent could not capture it; and a program that sleeps is not about to reply. */
+	if (!progress->has_new_request || batching_holds_any(&progress->batching) ||
+	    device->capture || (!current_call.verb && !progress->last_request_was_write))
+		return false;
+	route = engine_lone_ack(&device->engine, held->bytes);
+	if (!route || !batching_hold_ack(&progress->batching, now))
+		return false;
+	held->source = route->source;
+	held->destination = route->destination;
+	atomic_store_explicit(&held->is_held, true, memory_order_release);
+	udp_flush(device->link);
+	return true;
+}
+
+static struct udp_intake exchange(struct device *device, uint64_t now, bool may_hold)
 {
 	struct udp_intake intake;
 
 	atomic_store_explicit(&device->slot->answering, true, memory_order_release);
+	device->progress.has_new_request = false;
 	intake = udp_receive(device->link, deliver, device);
+	if (may_hold && hold_ack(device, now))
+		return intake;
 	transmit(device, now);
 	publish(device, &intake, now);
 	return intake;
@@ -167,7 +201,7 @@ static void drain(struct device *device)
 
 	for (size_t bytes = 0; !intake.drained && bytes < SOCKET_BYTES;
 	     bytes += intake.bytes + DATAGRAM_OVERHEAD * intake.packets)
-		intake = exchange(device, read_clock(device));
+		intake = exchange(device, read_clock(device), false);
 }
 
 /* One round of all that is due. Returns the number of packets that came. */
@@ -181,13 +215,28 @@ static unsigned int step(struct device *device, uint64_t now)
 	}
 	if (device->explainer.next_watch <= now)
 		hangs_look_at_cqs(device, now);
-	return exchange(device, now).packets;
+	return exchange(device, now, true).packets;
 }
 
 void progress_transmit(struct device *device)
 {
 	uint64_t now = read_clock(device);
 
+	transmit(device, now);
+	plan(device, now);
+}
+
+void progress_posted(struct device *device, const struct qp *qp)
+{
+	struct progress *progress = &device->progress;
+	const struct send_queue *queue = &qp->sq;
+	uint64_t now = read_clock(device);
+	/* Only behind requests that are still under way, and while the thread looks in often. */
+	bool may_wait = progress->stands_by && queue->sending != queue->completed &&
+			queue->next_psn - qp->requester.send_psn < FULL_SEND;
+
+	if (batching_defer_post(&progress->batching, may_wait, now))
+		return;
 	transmit(device, now);
 	plan(device, now);
 }
@@ -230,6 +279,8 @@ void progress_hand_back(struct device *device)
 	now = read_clock(device);
 	if (progress->timer_due <= now)
 		progress->timer_due = NEVER;
+	if (batching_holds_any(&progress->batching))
+		transmit(device, now);
 	plan(device, now);
 }
 
@@ -241,7 +292,7 @@ static void serve(struct device *device)
 	uint64_t linger_until = 0;
 
 	while (!progress->is_stopping && !progress->stands_by) {
-		if (step(device, now) > 1)
+		if (step(device, now) > 1 && !progress->batching.holds_ack)
 			linger_until = now + LINGER;
 		if (progress->backlog != BACKLOG_READY && now >= linger_until)
 			break;
@@ -277,6 +328,7 @@ static void *run(void *argument)
 	unsigned int polls_seen = 0;
 	bool goes_on = true;
 
+	prefer_quick_wakeups();
 	while (goes_on) {
 		unsigned int sources = await(progress);
 		unsigned int polls = progress->polls;

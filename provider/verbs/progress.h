@@ -7,7 +7,9 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "transport/engine/engine.h"
+#include "provider/verbs/batching.h"
+#include "provider/verbs/idling.h"
+#include "transport/engine/qp.h"
 
 struct device;
 
@@ -20,6 +22,9 @@ struct progress {
 	atomic_uint polls;   /* by the program, ever */
 	unsigned int streak; /* polls since the program last showed that it might stop */
 	unsigned int empty_polls;
+	struct idling idling;
+	struct batching batching;
+	bool has_new_request;
 	enum engine_backlog backlog;
 	unsigned int pauses; /* in a row, with nothing else to do */
 	bool has_debts;	     /* on the board, perhaps */
@@ -48,6 +53,9 @@ void progress_forget_socket(struct device *device, int fd);
 
 /* Sends what a call has made ready. */
 void progress_transmit(struct device *device);
+
+/* The same after a post, though a small one in a burst may wait for the next. */
+void progress_posted(struct device *device, const struct qp *qp);
 
 /* For a poll that found its CQ empty. Returns true if the caller had best yield the CPU. */
 bool progress_poll(struct device *device);

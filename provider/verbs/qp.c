@@ -235,7 +235,7 @@ int verb_post_send(struct ibv_qp *verbs, struct ibv_send_wr *wr, struct ibv_send
 		error = qp_post_send(qp_of(verbs), wr);
 		wr = error ? wr : wr->next;
 	}
-	progress_transmit(device);
+	progress_posted(device, qp_of(verbs));
 	device_unlock(device);
 	if (error)
 		*bad_wr = wr;

@@ -304,7 +304,7 @@ static int wr_complete(struct ibv_qp_ex *extended)
 		error = qp_check_send(qp->qp, finish(draft_at(extended, i)), i);
 	for (uint32_t i = 0; !error && i < qp->batch.count; i++)
 		error = qp_post_send(qp->qp, &draft_at(extended, i)->wr);
-	progress_transmit(device);
+	progress_posted(device, qp->qp);
 	device_unlock(device);
 	wr_abort(extended);
 	return -error;

@@ -111,13 +111,18 @@ void answer_nak(struct qp *qp, uint8_t syndrome, uint32_t psn)
 	answer_send_ack(qp);
 }
 
+struct packet answer_owed_ack(const struct qp *qp)
+{
+	return (struct packet){ .opcode = opcode_find(qp->service, OPERATION_ACK, IS_ONLY),
+				.psn = qp->responder.ack.psn,
+				.syndrome = qp->responder.ack.syndrome,
+				.msn = qp->responder.ack.msn };
+}
+
 bool answer_send_ack(struct qp *qp)
 {
 	struct responder *responder = &qp->responder;
-	struct packet packet = { .opcode = opcode_find(qp->service, OPERATION_ACK, IS_ONLY),
-				 .psn = responder->ack.psn,
-				 .syndrome = responder->ack.syndrome,
-				 .msn = responder->ack.msn };
+	struct packet packet = answer_owed_ack(qp);
 
 	/* Behind other answers, it is scheduled again when they are done. */
 	if (!responder->ack.owed || responder->owed_answers)

@@ -21,6 +21,8 @@ void answer_nak(struct qp *qp, uint8_t syndrome, uint32_t psn);
 /* Takes one from `budget` for each packet. */
 enum turn answer_transmit(struct qp *qp, unsigned int *budget);
 
+struct packet answer_owed_ack(const struct qp *qp);
+
 /* Returns false if the network is paused. */
 bool answer_send_ack(struct qp *qp);
 

@@ -229,9 +229,15 @@ void completer_expire(struct qp *qp)
 		schedule_requests(qp);
 	} else if (network->ops->is_slow(network, &qp->route,
 					 qp->engine->now -
-						 min_u64(requester_timeout(qp), LONG_WAIT) / 2)) {
+						 min_u64(min_u64(requester_timeout(qp), LONG_WAIT),
+							 requester_early_delay(qp)) /
+							 2)) {
 		/* A NIC would have answered, however busy its host. */
 		requester_restart_timer(qp);
+	} else if (requester_early_delay(qp) != NEVER) {
+		qp->requester.early_retries++;
+		note_retry(qp, FAULT(TIMEOUT, qp->requester.unacked_psn & PSN_MASK,
+				     qp->attr.retry_cnt));
 	} else if (qp->engine->now < qp->requester.retry_at) {
 		note_stall(qp, CAUSE_TIMEOUT, LONG_WAIT);
 		timer_set(&qp->engine->timers, &qp->timer, qp->requester.retry_at);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "transport/engine/answer.h"
 #include "transport/engine/completer.h"
 #include "transport/engine/datagram.h"
 #include "transport/engine/multicast.h"
@@ -160,6 +161,21 @@ enum engine_backlog engine_transmit(struct engine *engine, uint64_t now)
 	backlog = scheduler_run(engine);
 	fail_overrun_qps(engine);
 	return backlog;
+}
+
+const struct route *engine_lone_ack(const struct engine *engine, uint8_t bytes[ACK_LENGTH])
+{
+	const struct list *acking = &engine->acking_qps;
+	const struct qp *qp = container_of(acking->next, struct qp, acking);
+	struct packet ack;
+
+	if (!list_is_empty(&engine->ready_lanes) || list_is_empty(acking) ||
+	    acking->next != acking->prev || !qp->responder.ack.owed)
+		return NULL;
+	ack = answer_owed_ack(qp);
+	qp_address(&qp->route, &ack);
+	packet_encode(&ack, bytes);
+	return aeth_kind(&ack) == AETH_ACK ? &qp->route : NULL;
 }
 
 void engine_expire(struct engine *engine, uint64_t now)

@@ -64,6 +64,9 @@ void engine_receive(struct engine *engine, const struct datagram *datagram, uint
 /* Hands the network a bounded batch of packets. */
 enum engine_backlog engine_transmit(struct engine *engine, uint64_t now);
 
+/* If one ACK is all that there is to send, encodes it and returns its route; else NULL. */
+const struct route *engine_lone_ack(const struct engine *engine, uint8_t bytes[ACK_LENGTH]);
+
 void engine_expire(struct engine *engine, uint64_t now);
 
 /* May be early, but never late. */

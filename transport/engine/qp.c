@@ -354,9 +354,7 @@ uint8_t *qp_prepare(struct qp *qp, const struct route *route, struct packet *pac
 
 	if (!bytes)
 		return NULL;
-	packet->migrated = true;
-	packet->pkey = DEFAULT_PKEY;
-	packet->dest_qp = route->dest_qp;
+	qp_address(route, packet);
 	return packet_encode(packet, bytes);
 }
 

@@ -17,6 +17,9 @@ struct requester {
 	uint8_t oldest_fetch, fetch_count;
 	uint8_t retries_left, rnr_retries_left;
 	uint64_t retry_at;     /* the timer may come sooner, to tell of a long wait */
+	uint8_t losses;	       /* lately; long calm wears it down */
+	uint8_t early_retries; /* since the last progress */
+	uint32_t calm;	       /* packets acknowledged since the last loss */
 	uint32_t rnr_naks;     /* since the last progress */
 	uint64_t first_rnr_at; /* NEVER once that wait has been told of */
 	bool went_back;	       /* and has made no progress since */
@@ -187,6 +190,13 @@ bool qp_scatter(struct qp *qp, uint64_t offset, const uint8_t *from, uint32_t le
 		struct fault *fault);
 void qp_complete_receive(struct qp *qp, const struct packet *last, struct ibv_wc wc);
 void qp_fail_receive(struct qp *qp, enum ibv_wc_status status, struct fault fault);
+
+static inline void qp_address(const struct route *route, struct packet *packet)
+{
+	packet->migrated = true;
+	packet->pkey = DEFAULT_PKEY;
+	packet->dest_qp = route->dest_qp;
+}
 
 /*
  * Fills in what all of a QP's packets share, and writes the headers. Returns where the payload

@@ -1,6 +1,11 @@
 #include "transport/engine/requester.h"
 
+#define FIRST_EARLY_RETRY (300 * MICROSECOND)
+
 enum {
+	LOSSES_BEFORE_EARLY_RETRIES = 4,
+	CALM_PACKETS = 4096,
+	MAX_EARLY_RETRIES = 5,
 	MIN_WINDOW = 16,
 	PACKETS_PER_WIDENING = 8,
 	/* A long message asks for an ACK this often, as a ConnectX does. */
@@ -55,6 +60,15 @@ void requester_note_progress(struct qp *qp, uint64_t packets)
 	requester->window = (uint32_t)min_u64(requester->window + gain / PACKETS_PER_WIDENING,
 					      widest_window(qp));
 	requester->window_gain = gain % PACKETS_PER_WIDENING;
+	requester->early_retries = 0;
+	/* Only a loss that was got over counts: silence is for the ACK timeout to judge. */
+	if (requester->went_back && !requester->rnr_naks) {
+		requester->losses += requester->losses < LOSSES_BEFORE_EARLY_RETRIES;
+		requester->calm = 0;
+	}
+	requester->calm += (uint32_t)packets;
+	if (requester->calm >= CALM_PACKETS)
+		requester->losses = 0;
 }
 
 void requester_go_back(struct qp *qp)
@@ -76,6 +90,16 @@ uint64_t requester_timeout(const struct qp *qp)
 	return code ? timeout_delay(code < MIN_TIMEOUT_CODE ? MIN_TIMEOUT_CODE : code) : NEVER;
 }
 
+uint64_t requester_early_delay(const struct qp *qp)
+{
+	const struct requester *requester = &qp->requester;
+
+	if (requester->losses < LOSSES_BEFORE_EARLY_RETRIES ||
+	    requester->early_retries == MAX_EARLY_RETRIES)
+		return NEVER;
+	return FIRST_EARLY_RETRY << requester->early_retries;
+}
+
 void requester_restart_timer(struct qp *qp)
 {
 	uint64_t timeout = requester_timeout(qp);
@@ -86,7 +110,8 @@ void requester_restart_timer(struct qp *qp)
 		return;
 	}
 	qp->requester.retry_at = timeout == NEVER ? NEVER : now + timeout;
-	timer_set(&qp->engine->timers, &qp->timer, now + min_u64(timeout, LONG_WAIT));
+	timer_set(&qp->engine->timers, &qp->timer,
+		  now + min_u64(min_u64(timeout, LONG_WAIT), requester_early_delay(qp)));
 }
 
 uint64_t requester_piece_end(const struct qp *qp, const struct work_request *request, uint64_t psn)

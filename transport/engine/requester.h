@@ -24,6 +24,13 @@ void requester_note_progress(struct qp *qp, uint64_t packets);
 /* The ACK timeout, or NEVER. */
 uint64_t requester_timeout(const struct qp *qp);
 
+/*
+ * On a path that keeps losing, a lost NAK or last packet would cost a whole timeout. So there a few
+ * retries come early, and are not counted, as with a ConnectX's adaptive retransmission. Returns
+ * the wait before the next, or NEVER.
+ */
+uint64_t requester_early_delay(const struct qp *qp);
+
 /* Starts the ACK timer afresh if an answer is due, and otherwise stops it. */
 void requester_restart_timer(struct qp *qp);
 

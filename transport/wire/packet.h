@@ -7,6 +7,7 @@
 #include "transport/wire/psn.h"
 
 #define BTH_LENGTH 12
+#define ACK_LENGTH 16
 #define MAX_HEADERS_LENGTH 44
 #define MAX_PAYLOAD_LENGTH 4096
 #define MAX_PACKET_LENGTH (MAX_HEADERS_LENGTH + MAX_PAYLOAD_LENGTH)

@@ -1,0 +1,67 @@
+#include "provider/verbs/batching.h"
+
+#define PROMPT_REPLY (50 * MICROSECOND)
+#define BACK_TO_BACK (20 * MICROSECOND)
+#define LONGEST_DEFERRAL (30 * MICROSECOND)
+
+enum {
+	SHORTEST_STREAK = 8,
+	MAX_LETDOWNS = 10,
+	/* After this many good times, one letdown is forgiven. */
+	FORGIVENESS = 4096,
+	FULL_BATCH = 60,
+};
+
+static bool is_settled(const struct habit *habit)
+{
+	return habit->streak >= (unsigned int)SHORTEST_STREAK << habit->letdowns;
+}
+
+static void confirm(struct habit *habit)
+{
+	if (!(++habit->streak % FORGIVENESS) && habit->letdowns)
+		habit->letdowns--;
+}
+
+static void let_down(struct habit *habit)
+{
+	habit->streak = 0;
+	habit->letdowns += habit->letdowns < MAX_LETDOWNS;
+}
+
+bool batching_hold_ack(struct batching *batching, uint64_t now)
+{
+	if (batching->request_at)
+		batching->replies.streak = 0;
+	batching->request_at = now;
+	return batching->holds_ack = is_settled(&batching->replies);
+}
+
+bool batching_defer_post(struct batching *batching, bool may_wait, uint64_t now)
+{
+	bool is_back_to_back = now - batching->posted_at < BACK_TO_BACK;
+
+	if (batching->request_at && now - batching->request_at < PROMPT_REPLY)
+		confirm(&batching->replies);
+	batching->request_at = 0;
+	batching->posted_at = now;
+	if (!may_wait || !is_back_to_back)
+		return false;
+	confirm(&batching->bursts);
+	if (!is_settled(&batching->bursts) || batching->holds_ack)
+		return false;
+	if (!batching->deferred_posts++)
+		batching->first_deferred_at = now;
+	return batching->deferred_posts < FULL_BATCH &&
+	       now - batching->first_deferred_at < LONGEST_DEFERRAL;
+}
+
+void batching_release(struct batching *batching, bool is_late)
+{
+	if (is_late && batching->holds_ack)
+		let_down(&batching->replies);
+	if (is_late && batching->deferred_posts)
+		let_down(&batching->bursts);
+	batching->holds_ack = false;
+	batching->deferred_posts = 0;
+}
