@@ -49,6 +49,9 @@ struct board_slot {
 	/* A bit, by QP number, for answers that wait their turn. Cleared with pid. */
 	_Atomic uint64_t debts[DEBT_BITS / 64];
 
+	/* Senders on this machine add to it after sending, which spares the holder empty polls. */
+	_Alignas(64) atomic_uint doorbell;
+
 	_Alignas(64) struct held_ack held_ack;
 
 	/* The holder's counters. Cleared when the slot is handed out. */

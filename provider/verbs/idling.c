@@ -25,8 +25,6 @@ static void nap(struct device *device)
 
 	for (unsigned int i = 0; i < count; i++)
 		sockets[i] = (struct pollfd){ device->grant.sockets[i], POLLIN };
-	/* The next nap is earned by another run of empty polls. */
-	device->progress.empty_polls = 0;
 	device_unlock(device);
 	saved_errno = errno;
 	syscall(SYS_ppoll, sockets, count, &(struct timespec){ .tv_nsec = LONGEST_NAP }, NULL, 0);

@@ -203,6 +203,7 @@ static bool admit_local(struct neighbours *neighbours, struct neighbour *neighbo
 
 static bool admit_remote(struct neighbours *neighbours, uint32_t cost)
 {
+	neighbours->last_remote_at = neighbours->now;
 	if (neighbours->send_credit < cost) {
 		uint64_t room = UINT32_MAX;
 
@@ -242,6 +243,9 @@ static void settle(struct gate *gate)
 		struct neighbour *neighbour =
 			container_of(list_pop(&neighbours->unsettled), struct neighbour, unsettled);
 
+		if (neighbour->spent)
+			atomic_fetch_add_explicit(&neighbour->board->doorbell, 1,
+						  memory_order_release);
 		neighbour->spent = 0;
 		if (!neighbour->may_keep_credit)
 			neighbour->credit = 0;

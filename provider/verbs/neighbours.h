@@ -31,6 +31,7 @@ struct neighbours {
 	} strangers[REMEMBERED_STRANGERS];
 	/* Of our own send buffers, which is all that holds back traffic to other machines. */
 	uint32_t send_credit, send_spent;
+	uint64_t last_remote_at; /* when we last sent to one that rings no doorbell */
 };
 
 void neighbours_init(struct neighbours *neighbours, const struct settings *settings,

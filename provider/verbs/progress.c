@@ -14,6 +14,10 @@
 #include "provider/verbs/explain/hangs.h"
 
 #define LONGEST_HOLD (100 * MICROSECOND)
+/* For packets from elsewhere: how often to look, and for how long to expect them after a send. */
+#define LOOK_INTERVAL (20 * MICROSECOND)
+#define REMOTE_SPELL (100 * MILLISECOND)
+#define SPIN_BEFORE_YIELD (25 * MICROSECOND)
 #define FIRST_PAUSE (50 * MICROSECOND)
 /* Within a stream, looking again is cheaper for both sides than being woken. */
 #define LINGER (50 * MICROSECOND)
@@ -22,7 +26,6 @@ enum {
 	STANDBY_TICK_MS = 1,
 	FULL_SEND = 30, /* in packets: one that is half full is worth making */
 	POLLS_BEFORE_STANDBY = 16,
-	EMPTY_POLLS_BEFORE_YIELD = 32,
 	MAX_PAUSE_DOUBLINGS = 8,
 	/* More than a socket can hold. */
 	SOCKET_BYTES = 8 << 20,
@@ -55,7 +58,7 @@ int progress_watch_socket(struct device *device, int fd)
 {
 	struct progress *progress = &device->progress;
 
-	return watch(progress, EPOLL_CTL_ADD, fd, progress->stands_by ? 0 : EPOLLIN, SOURCE_SOCKET);
+	return progress->stands_by ? 0 : watch(progress, EPOLL_CTL_ADD, fd, EPOLLIN, SOURCE_SOCKET);
 }
 
 void progress_forget_socket(struct device *device, int fd)
@@ -63,11 +66,13 @@ void progress_forget_socket(struct device *device, int fd)
 	watch(&device->progress, EPOLL_CTL_DEL, fd, 0, SOURCE_SOCKET);
 }
 
+/* Even a muted watch would cost each sender a lock, so it is taken off altogether. */
 static void set_standby(struct device *device, bool stands_by)
 {
 	device->progress.stands_by = stands_by;
 	for (int i = 0, fd; (fd = udp_socket_at(device->link, i)) >= 0; i++)
-		watch(&device->progress, EPOLL_CTL_MOD, fd, stands_by ? 0 : EPOLLIN, SOURCE_SOCKET);
+		watch(&device->progress, stands_by ? EPOLL_CTL_DEL : EPOLL_CTL_ADD, fd, EPOLLIN,
+		      SOURCE_SOCKET);
 }
 
 static void wake_by(struct progress *progress, uint64_t due)
@@ -187,7 +192,10 @@ static struct udp_intake exchange(struct device *device, uint64_t now, bool may_
 
 	atomic_store_explicit(&device->slot->answering, true, memory_order_release);
 	device->progress.has_new_request = false;
+	device->progress.doorbell =
+		atomic_load_explicit(&device->slot->doorbell, memory_order_acquire);
 	intake = udp_receive(device->link, deliver, device);
+	device->progress.looked_at = intake.drained ? now : 0;
 	if (may_hold && hold_ack(device, now))
 		return intake;
 	transmit(device, now);
@@ -202,6 +210,18 @@ static void drain(struct device *device)
 	for (size_t bytes = 0; !intake.drained && bytes < SOCKET_BYTES;
 	     bytes += intake.bytes + DATAGRAM_OVERHEAD * intake.packets)
 		intake = exchange(device, read_clock(device), false);
+}
+
+/* Whether a round would very likely find nothing to do, as can be told without a system call. */
+static bool is_quiet(const struct device *device, uint64_t now)
+{
+	const struct progress *progress = &device->progress;
+
+	return now - progress->looked_at < LOOK_INTERVAL &&
+	       now - device->neighbours.last_remote_at > REMOTE_SPELL &&
+	       atomic_load_explicit(&device->slot->doorbell, memory_order_relaxed) ==
+		       progress->doorbell &&
+	       progress->backlog == BACKLOG_NONE && !batching_holds_any(&progress->batching);
 }
 
 /* One round of all that is due. Returns the number of packets that came. */
@@ -251,7 +271,7 @@ bool progress_poll(struct device *device)
 {
 	struct progress *progress = &device->progress;
 	uint64_t now = read_clock(device);
-	bool was_idle = !step(device, now) && progress->pauses;
+	bool was_idle = is_quiet(device, now) || (!step(device, now) && progress->pauses);
 
 	atomic_store_explicit(&progress->polls, progress->polls + 1, memory_order_relaxed);
 	if (!progress->stands_by && ++progress->streak >= POLLS_BEFORE_STANDBY) {
@@ -259,8 +279,10 @@ bool progress_poll(struct device *device)
 		wake_by(progress, now + STANDBY_TICK_MS * MILLISECOND);
 	}
 	plan(device, now);
-	progress->empty_polls = was_idle ? progress->empty_polls + 1 : 0;
-	return progress->empty_polls >= EMPTY_POLLS_BEFORE_YIELD;
+	if (!was_idle || now - progress->polled_at > SPIN_BEFORE_YIELD)
+		progress->idle_since = now;
+	progress->polled_at = now;
+	return now - progress->idle_since >= SPIN_BEFORE_YIELD;
 }
 
 void progress_hand_back(struct device *device)
@@ -292,7 +314,8 @@ static void serve(struct device *device)
 	uint64_t linger_until = 0;
 
 	while (!progress->is_stopping && !progress->stands_by) {
-		if (step(device, now) > 1 && !progress->batching.holds_ack)
+		if (!(now < linger_until && is_quiet(device, now)) && step(device, now) > 1 &&
+		    !progress->batching.holds_ack)
 			linger_until = now + LINGER;
 		if (progress->backlog != BACKLOG_READY && now >= linger_until)
 			break;

@@ -21,10 +21,12 @@ struct progress {
 	atomic_bool stands_by;
 	atomic_uint polls;   /* by the program, ever */
 	unsigned int streak; /* polls since the program last showed that it might stop */
-	unsigned int empty_polls;
+	uint64_t polled_at, idle_since;
 	struct idling idling;
 	struct batching batching;
 	bool has_new_request;
+	unsigned int doorbell; /* as it was at `looked_at` */
+	uint64_t looked_at;    /* when the sockets were last seen empty, or 0 */
 	enum engine_backlog backlog;
 	unsigned int pauses; /* in a row, with nothing else to do */
 	bool has_debts;	     /* on the board, perhaps */

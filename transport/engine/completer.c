@@ -234,11 +234,7 @@ void completer_expire(struct qp *qp)
 							 2)) {
 		/* A NIC would have answered, however busy its host. */
 		requester_restart_timer(qp);
-	} else if (requester_early_delay(qp) != NEVER) {
-		qp->requester.early_retries++;
-		note_retry(qp, FAULT(TIMEOUT, qp->requester.unacked_psn & PSN_MASK,
-				     qp->attr.retry_cnt));
-	} else if (qp->engine->now < qp->requester.retry_at) {
+	} else if (qp->engine->now < qp->requester.retry_at && requester_early_delay(qp) == NEVER) {
 		note_stall(qp, CAUSE_TIMEOUT, LONG_WAIT);
 		timer_set(&qp->engine->timers, &qp->timer, qp->requester.retry_at);
 	} else {

@@ -18,7 +18,6 @@ struct requester {
 	uint8_t retries_left, rnr_retries_left;
 	uint64_t retry_at;     /* the timer may come sooner, to tell of a long wait */
 	uint8_t losses;	       /* lately; long calm wears it down */
-	uint8_t early_retries; /* since the last progress */
 	uint32_t calm;	       /* packets acknowledged since the last loss */
 	uint32_t rnr_naks;     /* since the last progress */
 	uint64_t first_rnr_at; /* NEVER once that wait has been told of */

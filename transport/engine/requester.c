@@ -5,7 +5,7 @@
 enum {
 	LOSSES_BEFORE_EARLY_RETRIES = 4,
 	CALM_PACKETS = 4096,
-	MAX_EARLY_RETRIES = 5,
+	PATIENT_RETRIES = 4,
 	MIN_WINDOW = 16,
 	PACKETS_PER_WIDENING = 8,
 	/* A long message asks for an ACK this often, as a ConnectX does. */
@@ -60,7 +60,6 @@ void requester_note_progress(struct qp *qp, uint64_t packets)
 	requester->window = (uint32_t)min_u64(requester->window + gain / PACKETS_PER_WIDENING,
 					      widest_window(qp));
 	requester->window_gain = gain % PACKETS_PER_WIDENING;
-	requester->early_retries = 0;
 	/* Only a loss that was got over counts: silence is for the ACK timeout to judge. */
 	if (requester->went_back && !requester->rnr_naks) {
 		requester->losses += requester->losses < LOSSES_BEFORE_EARLY_RETRIES;
@@ -95,9 +94,9 @@ uint64_t requester_early_delay(const struct qp *qp)
 	const struct requester *requester = &qp->requester;
 
 	if (requester->losses < LOSSES_BEFORE_EARLY_RETRIES ||
-	    requester->early_retries == MAX_EARLY_RETRIES)
+	    requester->retries_left <= PATIENT_RETRIES)
 		return NEVER;
-	return FIRST_EARLY_RETRY << requester->early_retries;
+	return FIRST_EARLY_RETRY << (qp->attr.retry_cnt - requester->retries_left);
 }
 
 void requester_restart_timer(struct qp *qp)

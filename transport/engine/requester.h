@@ -25,9 +25,9 @@ void requester_note_progress(struct qp *qp, uint64_t packets);
 uint64_t requester_timeout(const struct qp *qp);
 
 /*
- * On a path that keeps losing, a lost NAK or last packet would cost a whole timeout. So there a few
- * retries come early, and are not counted, as with a ConnectX's adaptive retransmission. Returns
- * the wait before the next, or NEVER.
+ * On a path that keeps losing, a lost NAK or last packet would cost a whole timeout. So there the
+ * first retries come early, as with a ConnectX's adaptive retransmission; the last four never do.
+ * Returns the wait before the next, or NEVER.
  */
 uint64_t requester_early_delay(const struct qp *qp);
 

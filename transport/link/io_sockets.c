@@ -3,11 +3,20 @@
 #include <errno.h>
 #include <stddef.h>
 
+static int result_of(ssize_t length)
+{
+	return length < 0 ? -errno : (int)length;
+}
+
 static void sockets_send(struct io *io, int fd, struct mmsghdr *messages, unsigned int count,
 			 int *results)
 {
 	unsigned int done = 0;
 
+	if (count == 1) {
+		*results = result_of(sendmsg(fd, &messages->msg_hdr, MSG_DONTWAIT));
+		return;
+	}
 	while (done < count) {
 		int sent = sendmmsg(fd, messages + done, count - done, MSG_DONTWAIT);
 
@@ -21,8 +30,13 @@ static void sockets_send(struct io *io, int fd, struct mmsghdr *messages, unsign
 static void sockets_receive(struct io *io, int fd, struct mmsghdr *messages, unsigned int count,
 			    int *results)
 {
-	int received = recvmmsg(fd, messages, count, MSG_DONTWAIT, NULL);
+	int received;
 
+	if (count == 1) {
+		*results = result_of(recvmsg(fd, &messages->msg_hdr, MSG_DONTWAIT));
+		return;
+	}
+	received = recvmmsg(fd, messages, count, MSG_DONTWAIT, NULL);
 	for (int i = 0; i < (int)count; i++)
 		results[i] = i < received ? (int)messages[i].msg_len : -EAGAIN;
 }
