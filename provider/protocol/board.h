@@ -49,7 +49,8 @@ struct board_slot {
 	/* A bit, by QP number, for answers that wait their turn. Cleared with pid. */
 	_Atomic uint64_t debts[DEBT_BITS / 64];
 
-	/* Senders on this machine add to it after sending, which spares the holder empty polls. */
+	/* Local senders add 1 before and after a send. It is a hint, to spare empty polls. */
+	 * polls. */
 	_Alignas(64) atomic_uint doorbell;
 
 	_Alignas(64) struct held_ack held_ack;

@@ -183,6 +183,11 @@ static void lease(struct neighbour *neighbour, uint32_t lease_size, enum traffic
 	publish_reservation(neighbour, 0, memory_order_release);
 }
 
+static void ring(const struct neighbour *neighbour)
+{
+	atomic_fetch_add_explicit(&neighbour->board->doorbell, 1, memory_order_release);
+}
+
 static bool admit_local(struct neighbours *neighbours, struct neighbour *neighbour, uint32_t cost,
 			enum traffic traffic)
 {
@@ -196,6 +201,9 @@ static bool admit_local(struct neighbours *neighbours, struct neighbour *neighbo
 		      traffic);
 	if (neighbour->credit < cost)
 		return false;
+	/* Once before the send, since the packet arrives well before the call returns. */
+	if (!neighbour->spent)
+		ring(neighbour);
 	neighbour->credit -= cost;
 	neighbour->spent += cost;
 	return true;
@@ -244,8 +252,7 @@ static void settle(struct gate *gate)
 			container_of(list_pop(&neighbours->unsettled), struct neighbour, unsettled);
 
 		if (neighbour->spent)
-			atomic_fetch_add_explicit(&neighbour->board->doorbell, 1,
-						  memory_order_release);
+			ring(neighbour);
 		neighbour->spent = 0;
 		if (!neighbour->may_keep_credit)
 			neighbour->credit = 0;

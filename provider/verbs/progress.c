@@ -221,7 +221,8 @@ static bool is_quiet(const struct device *device, uint64_t now)
 	       now - device->neighbours.last_remote_at > REMOTE_SPELL &&
 	       atomic_load_explicit(&device->slot->doorbell, memory_order_relaxed) ==
 		       progress->doorbell &&
-	       progress->backlog == BACKLOG_NONE && !batching_holds_any(&progress->batching);
+	       !(progress->doorbell & 1) && progress->backlog == BACKLOG_NONE &&
+	       !batching_holds_any(&progress->batching);
 }
 
 /* One round of all that is due. Returns the number of packets that came. */
