@@ -50,7 +50,6 @@ struct board_slot {
 	_Atomic uint64_t debts[DEBT_BITS / 64];
 
 	/* Local senders add 1 before and after a send. It is a hint, to spare empty polls. */
-	 * polls. */
 	_Alignas(64) atomic_uint doorbell;
 
 	_Alignas(64) struct held_ack held_ack;

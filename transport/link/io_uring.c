@@ -25,7 +25,8 @@ static bool run(struct uring *uring, int opcode, int fd, struct mmsghdr *message
 	struct io_uring_cqe *cqe;
 	unsigned int head;
 
-	if (uring->is_broken)
+	/* The ring pays off by batching: for one operation, a plain call is quicker. */
+	if (count == 1 || uring->is_broken)
 		return false;
 	for (unsigned int i = 0; i < count; i++) {
 		struct io_uring_sqe *sqe = io_uring_get_sqe(ring);
