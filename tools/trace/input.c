@@ -4,6 +4,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+/* For the command to check, before it passes its options. */
+ENTRY const size_t options_size = sizeof(struct options);
+
 int input_open(struct reader *reader, const struct options *options, char **operands,
 	       struct complaint *complaint)
 {

@@ -30,7 +30,11 @@ static int run_entry(const char *entry, struct options *options, char **operands
 	int error = find_own_part("liburoce-trace.so", path, complaint);
 	void *module = error ? NULL : dlopen(path, RTLD_NOW);
 	subcommand_function *function = module ? dlsym(module, entry) : NULL;
+	const size_t *options_size = module ? dlsym(module, "options_size") : NULL;
 
+	if (function && (!options_size || *options_size != sizeof(*options)))
+		return complain(complaint, -ENOEXEC, "%.400s is of another build than this command",
+				path);
 	if (function)
 		return function(options, operands, complaint);
 	return error ? error : complain(complaint, -ENOEXEC, "%.400s", dlerror());

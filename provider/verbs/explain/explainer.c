@@ -313,9 +313,13 @@ static bool is_programs_mistake(const struct device *device, const struct scene 
 		return true;
 	if (service != SERVICE_UD && service != SERVICE_UC)
 		return false;
+	/* A member of a group need not want all that is sent to it, its own packets least of all.
+	 */
+	if (event->packet->dest_qp == QPN_MULTICAST &&
+	    (cause == CAUSE_NO_RECEIVE || cause == CAUSE_NO_SUCH_QP))
+		return false;
 	if (cause == CAUSE_NO_SUCH_QP)
-		return event->packet->dest_qp != QPN_MULTICAST &&
-		       !explainer_find_death(device, event->packet->dest_qp, false);
+		return !explainer_find_death(device, event->packet->dest_qp, false);
 	if (cause == CAUSE_QP_NOT_READY)
 		return event->fault.seen == IBV_QPS_INIT;
 	return cause == CAUSE_BAD_QKEY || cause == CAUSE_UNREACHABLE ||

@@ -143,7 +143,7 @@ void word_memory_fault(struct line *line, const struct scene *scene, const struc
 		add_region(line, region);
 		line_add(line,
 			 ", but 0x%" PRIx64 " was unmapped or protected while registered. "
-					    "Deregister memory before freeing it.",
+			 "Deregister memory before freeing it.",
 			 fault->address);
 	}
 }
