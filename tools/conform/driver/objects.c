@@ -184,6 +184,7 @@ int bind_window(struct driver *driver, const struct step *step, struct step *rep
 	struct ibv_send_wr *bad, request = { .wr_id = step_get(step, FIELD_ID),
 					     .opcode = IBV_WR_BIND_MW,
 					     .send_flags = IBV_SEND_SIGNALED };
+	int error;
 
 	if (!has_windows(driver->context))
 		return -EOPNOTSUPP;
@@ -193,7 +194,7 @@ int bind_window(struct driver *driver, const struct step *step, struct step *rep
 		made->window = ibv_alloc_mw(driver->pd, IBV_MW_TYPE_2);
 	if (!made->window)
 		return failure();
-	made->rkey = made->window->rkey = ibv_inc_rkey(made->window->rkey);
+	made->rkey = ibv_inc_rkey(made->window->rkey);
 	request.bind_mw.mw = made->window;
 	request.bind_mw.rkey = made->rkey;
 	request.bind_mw.bind_info =
@@ -202,7 +203,11 @@ int bind_window(struct driver *driver, const struct step *step, struct step *rep
 					   step_get(step, FIELD_LEN),
 					   REMOTE_RIGHTS & ~step_get(step, FIELD_DENY) };
 	step_set(reply, FIELD_RKEY, made->rkey);
-	return -ibv_post_send(made->qp, &request, &bad);
+	error = ibv_post_send(made->qp, &request, &bad);
+	/* Not before: the post names the window by its old key. */
+	if (!error)
+		made->window->rkey = made->rkey;
+	return -error;
 }
 
 void destroy_objects(struct driver *driver)

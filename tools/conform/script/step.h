@@ -40,11 +40,11 @@ enum field {
 	FIELD_TYPE,
 	FIELD_PACKET, /* an opcode, and for an ACK its enum aeth_kind << 8 */
 	FIELD_REQUEST,
+	FIELD_STATUS,
 	FIELD_COMPLETION,
 	FIELD_EVENT,
 	FIELD_STATE,
 	FIELD_ID,
-	FIELD_STATUS,
 	FIELD_PSN,
 	FIELD_CODE,
 	FIELD_TIMER,
