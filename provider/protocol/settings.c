@@ -154,6 +154,11 @@ static int parse_pcap(struct settings *settings, const char *text)
 	return *text ? parse_path(settings->pcap, text) : 0;
 }
 
+static int parse_ledger(struct settings *settings, const char *text)
+{
+	return *text ? parse_path(settings->ledger, text) : 0;
+}
+
 static int parse_agent(struct settings *settings, const char *text)
 {
 	return parse_path(settings->agent, text);
@@ -186,6 +191,7 @@ FORMATTER(quiet, "%d", settings->quiet)
 FORMATTER(no_gso, "%d", settings->no_gso)
 FORMATTER(cm_timeout, "%u", settings->cm_timeout)
 FORMATTER(pcap, "%s", settings->pcap)
+FORMATTER(ledger, "%s", settings->ledger)
 FORMATTER(agent, "%s", settings->agent)
 
 /* The first one tells whether there is a device. One that is unset is parsed as empty. */
@@ -205,6 +211,7 @@ static const struct variable {
 	{ "UROCE_NO_GSO", parse_no_gso, format_no_gso },
 	{ "UROCE_CM_TIMEOUT", parse_cm_timeout, format_cm_timeout },
 	{ "UROCE_PCAP", parse_pcap, format_pcap },
+	{ "UROCE_LEDGER", parse_ledger, format_ledger },
 	{ "UROCE_AGENT", parse_agent, format_agent },
 };
 

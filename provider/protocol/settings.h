@@ -36,9 +36,11 @@ struct settings {
 	unsigned int mtu; /* the port's active MTU in bytes, 256 to 4096 */
 	enum io_choice io;
 	bool quiet;		 /* no explanations */
+	bool strict;		 /* look for bugs that hardware lets pass */
 	bool no_gso;		 /* every packet is a datagram of its own */
 	unsigned int cm_timeout; /* the code for how long each try of the CM waits */
 	char pcap[PATH_MAX];	 /* absolute, and already holds the file header; or empty */
+	char ledger[PATH_MAX];	 /* see ledger.h; or empty */
 	char agent[PATH_MAX];	 /* the agent's executable */
 };
 

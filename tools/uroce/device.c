@@ -14,6 +14,7 @@
 #include "provider/protocol/nodes.h"
 #include "tools/uroce/network.h"
 #include "tools/uroce/private_dir.h"
+#include "tools/uroce/supervisor.h"
 #include "tools/uroce/sysfs.h"
 
 #define PARTS_FOLDER "lib/uroce"
@@ -210,6 +211,8 @@ int device_prepare(struct options *options, put_variable *put, struct complaint 
 	/* Last, so that a run that is refused leaves an earlier capture alone. */
 	if (!error && options->pcap)
 		error = start_pcap(options->pcap, settings, complaint);
+	if (!error)
+		error = supervisor_prepare(options, complaint);
 	if (error)
 		return error;
 	error = put_environment(settings, &places, put);

@@ -7,6 +7,7 @@
 
 #include "tools/uroce/command.h"
 #include "tools/uroce/device.h"
+#include "tools/uroce/supervisor.h"
 
 static int set_variable(const char *name, const char *value, void *context)
 {
@@ -59,7 +60,7 @@ static int execute(char **program)
 	return find_on_path(*program, &status) ? EACCES : ENOENT;
 }
 
-/* The program takes this process' place, so its status and its signals need no passing on. */
+/* The program takes this process' place, unless there is a ledger to report on. */
 static int run(struct options *options, char **program, struct complaint *complaint)
 {
 	int error;
@@ -68,6 +69,8 @@ static int run(struct options *options, char **program, struct complaint *compla
 		return complain(complaint, -EINVAL,
 				"no program to run; try `uroce run -- ibv_devinfo`");
 	error = device_prepare(options, set_variable, complaint);
+	if (!error && *options->settings.ledger)
+		error = supervise(options, complaint);
 	if (error)
 		return error;
 	warn_of_set_user_id(*program);

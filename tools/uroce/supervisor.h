@@ -1,0 +1,13 @@
+/* With --fault or --strict, `uroce run` stays as the program's parent, to sum the run up. */
+#pragma once
+
+#include "tools/uroce/flags.h"
+
+/* If the options call for a ledger, writes it and puts its path in the settings. */
+int supervisor_prepare(struct options *options, struct complaint *complaint);
+
+/*
+ * Returns 0 in a new child, which is to become the program; or a negative errno. The parent passes
+ * signals on, reports, removes the ledger and ends as the child did.
+ */
+int supervise(const struct options *options, struct complaint *complaint);
