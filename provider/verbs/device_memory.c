@@ -83,9 +83,9 @@ static int create(struct verbs_dm *dm, struct ibv_context *context,
 		return engine_refuse_value(engine, 0, "log_align_req", attr->log_align_req,
 					   most_alignment);
 	if (attr->length > MAX_DEVICE_MEMORY - device->device_memory_used)
-		return engine_refuse(
-			engine, 0, ENOMEM,
-			FAULT(LIMIT_REACHED, device->device_memory_used, MAX_DEVICE_MEMORY));
+		return engine_refuse(engine, 0, ENOMEM,
+				     FAULT_IN("bytes of device memory", LIMIT_REACHED,
+					      device->device_memory_used, MAX_DEVICE_MEMORY));
 	/* Its addresses count from 0, which meets any alignment. */
 	dm->bytes = calloc(1, attr->length);
 	if (!dm->bytes)
@@ -119,10 +119,7 @@ struct ibv_mr *verb_reg_dm_mr(struct ibv_pd *pd, struct ibv_dm *verbs, uint64_t 
 	if (!error && verbs->context != pd->context)
 		error = device_refuse(device, EINVAL, FAULT(OTHER_CONTEXT, 0, 0));
 	if (!error && (!(access & IBV_ACCESS_ZERO_BASED) || access & IBV_ACCESS_ON_DEMAND))
-		error = device_refuse(device, EINVAL,
-				      (struct fault){ .cause = CAUSE_BAD_VALUE,
-						      .seen = access,
-						      .field = "access" });
+		error = device_refuse(device, EINVAL, FAULT(NOT_ZERO_BASED, access, 0));
 	if (verb_result(error))
 		return NULL;
 	return mr_create(pd,

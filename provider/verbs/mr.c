@@ -18,6 +18,8 @@ static int release_mr(struct object *object)
 
 	if (!error)
 		explainer_note_key_destroyed(object->context->device, mr->abi.verbs.lkey);
+	if (!error)
+		registration_end(object->context->device, &mr->registration);
 	if (!error && mr->backing_users)
 		--*mr->backing_users;
 	return error;
@@ -62,13 +64,24 @@ static int populate(struct device *device, const struct region_attr *attr)
 					     .wanted = attr->access });
 }
 
+static int pin(struct verbs_mr *mr, const struct region_attr *attr)
+{
+	struct device *device = mr->object.context->device;
+	int error = registration_charge(device, attr, NULL, &mr->registration);
+
+	if (!error && !(attr->access & IBV_ACCESS_ON_DEMAND))
+		error = populate(device, attr);
+	if (!error)
+		registration_watch(device, &mr->registration, mr->region);
+	return error;
+}
+
 struct ibv_mr *verb_reg_mr(struct ibv_pd *pd, void *address, size_t length, uint64_t iova,
 			   int access)
 {
 	struct region_attr attr = { (uintptr_t)address, iova, length, (unsigned int)access };
 	struct ibv_mr *mr = mr_create(pd, &attr, NULL);
-	int error = mr && !(access & IBV_ACCESS_ON_DEMAND) ? populate(device_of(pd->context), &attr)
-							   : 0;
+	int error = mr ? pin(container_of(mr, struct verbs_mr, abi.verbs), &attr) : 0;
 
 	if (!error)
 		return mr;
@@ -84,6 +97,7 @@ int verb_rereg_mr(struct ibv_mr *verbs, int flags, struct ibv_pd *pd, void *addr
 	struct device *device = device_of(verbs->context);
 	const struct region *region = mr->region;
 	struct region_attr attr = { region->address, region->iova, region->length, region->access };
+	struct registration charged = { 0 };
 	int error = 0;
 
 	if (flags & IBV_REREG_MR_CHANGE_TRANSLATION)
@@ -94,18 +108,29 @@ int verb_rereg_mr(struct ibv_mr *verbs, int flags, struct ibv_pd *pd, void *addr
 	if (!(flags & IBV_REREG_MR_CHANGE_PD))
 		pd = verbs->pd;
 	if (!pd || pd->context != verbs->context)
-		return verb_result(device_refuse(device, EINVAL, FAULT(OTHER_CONTEXT, 0, 0)));
+		return verb_result(device_refuse(device, EINVAL,
+						 pd ? FAULT(OTHER_CONTEXT, 0, 0)
+						    : FAULT_IN("pd", NULL_ARGUMENT, 0, 0)));
 	if (mr->backing_users)
-		error = device_refuse(device, EOPNOTSUPP, FAULT(UNSUPPORTED, flags, 0));
+		error = device_refuse(
+			device, EOPNOTSUPP,
+			FAULT_IN("changing an MR of device memory", UNSUPPORTED, 0, 0));
 	else if (!(attr.access & IBV_ACCESS_ON_DEMAND))
 		error = populate(device, &attr);
+	if (!error)
+		error = registration_charge(device, &attr, &mr->registration, &charged);
 	if (error)
 		return verb_result(error);
 	device_lock(device);
 	error = region_change(mr->region, pd_of(pd), &attr);
-	if (!error)
+	registration_end(device, error ? &charged : &mr->registration);
+	if (!error) {
 		mr->abi.access = (int)attr.access;
+		mr->registration = charged;
+	}
 	device_unlock(device);
+	if (!error)
+		registration_watch(device, &mr->registration, mr->region);
 	return verb_result(error);
 }
 
@@ -147,7 +172,10 @@ int verb_advise_mr(struct ibv_pd *pd, enum ibv_advise_mr_advice advice, uint32_t
 	int error = 0;
 
 	if (advice > IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT || flags & ~IBV_ADVISE_MR_FLAG_FLUSH)
-		error = device_refuse(device, EOPNOTSUPP, FAULT(UNSUPPORTED, advice, flags));
+		error = device_refuse(device, EOPNOTSUPP,
+				      advice > IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT
+					      ? FAULT_IN("advice", UNSUPPORTED, advice, 0)
+					      : FAULT_IN("flags", UNSUPPORTED, flags, 0));
 	for (uint32_t i = 0; !error && i < count; i++) {
 		struct region_attr range = { 0 };
 

@@ -49,7 +49,7 @@ static int create_parent_domain(struct verbs_pd *pd, struct ibv_context *context
 	if (error)
 		return error;
 	if (!attr->pd)
-		return engine_refuse_value(engine, 0, "pd", 0, 0);
+		return engine_refuse(engine, 0, EINVAL, FAULT_IN("pd", NULL_ARGUMENT, 0, 0));
 	if (attr->pd->context != context || (attr->td && attr->td->context != context))
 		return engine_refuse(engine, 0, EINVAL, FAULT(OTHER_CONTEXT, 0, 0));
 	error = pd_create(engine, pd_of(attr->pd), &pd->pd);

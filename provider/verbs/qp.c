@@ -47,6 +47,8 @@ static void finish_handle(struct verbs_qp *qp, struct ibv_context *context, void
 	pthread_cond_init(&verbs->cond, NULL);
 	qp->cap = qp->qp->attr.cap;
 	list_init(&qp->handles);
+	if (device_of(context)->strict)
+		strict_add_qp(&qp->strict);
 	if (qp->xrcd)
 		xrcd_hold(qp->xrcd);
 }
@@ -59,7 +61,7 @@ static int create_in_pd(struct verbs_qp *qp, struct ibv_context *context,
 	bool receives = attr->qp_type != IBV_QPT_XRC_SEND;
 
 	if (!(attr->comp_mask & IBV_QP_INIT_ATTR_PD) || !attr->pd)
-		return engine_refuse_value(engine, 0, "pd", 0, 0);
+		return engine_refuse(engine, 0, EINVAL, FAULT_IN("pd", NULL_ARGUMENT, 0, 0));
 	verbs->pd = attr->pd;
 	verbs->send_cq = attr->send_cq;
 	verbs->recv_cq = receives ? attr->recv_cq : NULL;
@@ -141,12 +143,13 @@ static int open_handle(struct verbs_qp *qp, struct ibv_context *context,
 	struct engine *engine = &device_of(context)->engine;
 
 	if ((attr->comp_mask & ~IBV_QP_OPEN_ATTR_CONTEXT) != needed || !attr->xrcd)
-		return engine_refuse_value(engine, 0, "comp_mask", attr->comp_mask, needed);
+		return engine_refuse(engine, 0, EINVAL, FAULT(WRONG_MASK, attr->comp_mask, needed));
 	if (attr->xrcd->context != context)
 		return engine_refuse(engine, 0, EINVAL, FAULT(OTHER_CONTEXT, 0, 0));
 	qp->qp = qp_find(engine, attr->qp_num);
 	if (!qp->qp || qp->qp->type != attr->qp_type || qp->qp->domain != domain_of(attr->xrcd))
-		return engine_refuse(engine, 0, EINVAL, FAULT(NO_SUCH_QP, attr->qp_num, 0));
+		return engine_refuse(engine, 0, EINVAL,
+				     FAULT(NO_SUCH_TARGET, attr->qp_num, attr->qp_type));
 	qp->xrcd = attr->xrcd;
 	finish_handle(qp, context,
 		      attr->comp_mask & IBV_QP_OPEN_ATTR_CONTEXT ? attr->qp_context : NULL);
@@ -230,6 +233,8 @@ int verb_post_send(struct ibv_qp *verbs, struct ibv_send_wr *wr, struct ibv_send
 
 	device_lock(device);
 	error = qp_begin_posting(device, qp_of(verbs));
+	if (device->strict)
+		strict_check_sends(device, qp_of(verbs), wr);
 	while (wr && !error) {
 		call_note_request(wr->wr_id);
 		error = qp_post_send(qp_of(verbs), wr);
@@ -249,6 +254,8 @@ int verb_post_recv(struct ibv_qp *verbs, struct ibv_recv_wr *wr, struct ibv_recv
 
 	device_lock(device);
 	error = qp_begin_posting(device, qp_of(verbs));
+	if (device->strict)
+		strict_check_receives(device, verbs->qp_num, wr);
 	while (wr && !error) {
 		call_note_request(wr->wr_id);
 		error = qp_post_receive(qp_of(verbs), wr);

@@ -30,10 +30,11 @@ static int check_attr(struct ibv_context *context, const struct ibv_srq_init_att
 	if (error)
 		return error;
 	if (type != IBV_SRQT_BASIC && type != IBV_SRQT_XRC)
-		return engine_refuse(engine, 0, EOPNOTSUPP, FAULT(UNSUPPORTED, type, 0));
+		return engine_refuse(engine, 0, EOPNOTSUPP,
+				     FAULT_IN("srq_type", UNSUPPORTED, type, 0));
 	if (needed & ~attr->comp_mask || !attr->pd ||
 	    (type == IBV_SRQT_XRC && (!attr->xrcd || !attr->cq)))
-		return engine_refuse_value(engine, 0, "comp_mask", attr->comp_mask, needed);
+		return engine_refuse(engine, 0, EINVAL, FAULT(WRONG_MASK, attr->comp_mask, needed));
 	if (attr->pd->context != context ||
 	    (type == IBV_SRQT_XRC &&
 	     (attr->xrcd->context != context || attr->cq->context != context)))
@@ -125,8 +126,9 @@ int verb_query_srq(struct ibv_srq *verbs, struct ibv_srq_attr *attr)
 int verb_get_srq_num(struct ibv_srq *verbs, uint32_t *number)
 {
 	if (!srq_of(verbs)->domain)
-		return verb_result(device_refuse(device_of(verbs->context), EOPNOTSUPP,
-						 FAULT(UNSUPPORTED, IBV_SRQT_BASIC, IBV_SRQT_XRC)));
+		return verb_result(device_refuse(
+			device_of(verbs->context), EOPNOTSUPP,
+			FAULT_IN("numbers for SRQs other than IBV_SRQT_XRC", UNSUPPORTED, 0, 0)));
 	*number = srq_of(verbs)->entry.id;
 	return 0;
 }
@@ -138,6 +140,8 @@ int verb_post_srq_recv(struct ibv_srq *verbs, struct ibv_recv_wr *wr, struct ibv
 
 	device_lock(device);
 	error = device_check_post(device);
+	if (device->strict)
+		strict_check_receives(device, 0, wr);
 	while (wr && !error) {
 		call_note_request(wr->wr_id);
 		error = receive_queue_post(&srq_of(verbs)->rq, 0, wr);

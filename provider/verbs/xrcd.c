@@ -85,23 +85,17 @@ static int open_domain(struct verbs_xrcd *xrcd, struct device *device,
 {
 	const uint32_t needed = IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS;
 	struct engine *engine = &device->engine;
-	struct fault bad_flags = { .cause = CAUSE_BAD_VALUE,
-				   .seen = (uint64_t)attr->oflags,
-				   .field = "oflags" };
 	struct stat file = { 0 };
 
 	if (attr->comp_mask != needed)
-		return engine_refuse_value(engine, 0, "comp_mask", attr->comp_mask, needed);
+		return engine_refuse(engine, 0, EINVAL, FAULT(WRONG_MASK, attr->comp_mask, needed));
 	if (attr->fd != -1 && fstat(attr->fd, &file))
-		return engine_refuse(engine, 0, EBADF,
-				     (struct fault){ .cause = CAUSE_BAD_VALUE,
-						     .seen = (uint64_t)attr->fd,
-						     .field = "fd" });
+		return engine_refuse(engine, 0, EBADF, FAULT(BAD_DESCRIPTOR, attr->fd, 0));
 	xrcd->shared = attr->fd == -1 ? NULL : find(device, &file);
 	if (xrcd->shared && attr->oflags & O_EXCL)
-		return engine_refuse(engine, 0, EINVAL, bad_flags);
+		return engine_refuse(engine, 0, EINVAL, FAULT(DOMAIN_EXISTS, attr->fd, 0));
 	if (!xrcd->shared && attr->fd != -1 && !(attr->oflags & O_CREAT))
-		return engine_refuse(engine, 0, EAGAIN, bad_flags);
+		return engine_refuse(engine, 0, EAGAIN, FAULT(NO_SUCH_DOMAIN, attr->fd, 0));
 	if (!xrcd->shared) {
 		xrcd->shared = malloc(sizeof(*xrcd->shared));
 		if (!xrcd->shared)

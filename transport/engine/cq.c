@@ -10,7 +10,8 @@ int cq_create(struct engine *engine, int capacity, void *owner, struct cq **crea
 	if (capacity < 1 || capacity > MAX_CQE)
 		return engine_refuse_value(engine, 0, "cqe", (uint64_t)capacity, MAX_CQE);
 	if (engine->cq_count == MAX_CQ)
-		return engine_refuse(engine, 0, ENOMEM, FAULT(LIMIT_REACHED, MAX_CQ, MAX_CQ));
+		return engine_refuse(engine, 0, ENOMEM,
+				     FAULT_IN("CQs", LIMIT_REACHED, MAX_CQ, MAX_CQ));
 	cq = malloc(sizeof(*cq));
 	if (!cq)
 		return -ENOMEM;
@@ -30,7 +31,8 @@ int cq_create(struct engine *engine, int capacity, void *owner, struct cq **crea
 int cq_destroy(struct cq *cq)
 {
 	if (cq->users)
-		return engine_refuse(cq->engine, 0, EBUSY, FAULT(IN_USE, cq->users, 0));
+		return engine_refuse(cq->engine, 0, EBUSY,
+				     FAULT_IN("send or receive queues", IN_USE, cq->users, 0));
 	cq->engine->cq_count--;
 	free(cq->entries);
 	free(cq);

@@ -30,7 +30,8 @@ int multicast_attach(struct qp *qp, const struct in6_addr *address)
 	struct multicast_group *group = multicast_find(engine, address);
 
 	if (qp->service != SERVICE_UD)
-		return qp_refuse(qp, EINVAL, FAULT(WRONG_OPERATION, 0, qp->service));
+		return qp_refuse(qp, EINVAL,
+				 FAULT_IN("multicast", WRONG_OPERATION, 0, qp->service));
 	if (!address_is_multicast(address))
 		return qp_refuse(qp, EINVAL, FAULT(NOT_A_GROUP, 0, 0));
 	if (group && place_of(group, qp) < group->member_count)
@@ -39,7 +40,9 @@ int multicast_attach(struct qp *qp, const struct in6_addr *address)
 		  : engine->group_count == MAX_MULTICAST_GROUPS) {
 		uint32_t limit = group ? MAX_MULTICAST_MEMBERS : MAX_MULTICAST_GROUPS;
 
-		return qp_refuse(qp, ENOMEM, FAULT(LIMIT_REACHED, limit, limit));
+		return qp_refuse(qp, ENOMEM,
+				 FAULT_IN(group ? "QPs in that group" : "multicast groups",
+					  LIMIT_REACHED, limit, limit));
 	}
 	if (!group) {
 		group = calloc(1, sizeof(*group));

@@ -37,12 +37,13 @@ static int check_config(struct engine *engine, const struct qp_config *config)
 						     .seen = config->type,
 						     .field = "qp_type" });
 	if (config->type == IBV_QPT_XRC_RECV)
-		return engine_refuse_value(engine, 0, "xrcd", 0, 0);
+		return engine_refuse(engine, 0, EINVAL, FAULT_IN("xrcd", NULL_ARGUMENT, 0, 0));
 	if (!config->send_cq || (!config->receive_cq && config->type != IBV_QPT_XRC_SEND))
-		return engine_refuse_value(engine, 0, config->send_cq ? "recv_cq" : "send_cq", 0,
-					   0);
+		return engine_refuse(
+			engine, 0, EINVAL,
+			FAULT_IN(config->send_cq ? "recv_cq" : "send_cq", NULL_ARGUMENT, 0, 0));
 	if (config->srq && config->srq->domain)
-		return engine_refuse_value(engine, 0, "srq", 0, 0);
+		return engine_refuse(engine, 0, EINVAL, FAULT(SRQ_OF_XRC, 0, 0));
 	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++)
 		if (sizes[i].value > sizes[i].limit)
 			return engine_refuse_value(engine, 0, sizes[i].name, sizes[i].value,
@@ -90,8 +91,9 @@ static int create(struct engine *engine, struct pd *pd, struct xrc_domain *domai
 	struct qp *qp;
 
 	if (engine->qps.count >= min_u64(MAX_QP, engine->qps.id_count))
-		return engine_refuse(engine, 0, ENOMEM,
-				     FAULT(LIMIT_REACHED, engine->qps.count, engine->qps.count));
+		return engine_refuse(
+			engine, 0, ENOMEM,
+			FAULT_IN("QPs", LIMIT_REACHED, engine->qps.count, engine->qps.count));
 	qp = calloc(1, sizeof(*qp));
 	if (!qp)
 		return -ENOMEM;
@@ -176,7 +178,7 @@ void qp_reset(struct qp *qp)
 int qp_destroy(struct qp *qp)
 {
 	if (qp->users)
-		return qp_refuse(qp, EBUSY, FAULT(IN_USE, qp->users, 0));
+		return qp_refuse(qp, EBUSY, FAULT_IN("multicast groups", IN_USE, qp->users, 0));
 	qp_reset(qp);
 	timers_remove(&qp->engine->timers, &qp->timer);
 	table_remove(&qp->engine->qps, &qp->entry);

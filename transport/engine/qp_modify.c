@@ -122,7 +122,8 @@ static int check_transition(struct qp *qp, enum ibv_qp_state next, int mask)
 	struct masks masks = { 0 };
 
 	if (next == IBV_QPS_SQD && qp->attr.sq_draining)
-		return qp_refuse(qp, EINVAL, FAULT(WRONG_STATE, state, next));
+		return qp_refuse(qp, EINVAL,
+				 FAULT(STILL_DRAINING, qp->sq.sending - qp->sq.completed, 0));
 	if ((unsigned int)next > IBV_QPS_ERR)
 		return qp_refuse(qp, EINVAL, FAULT(BAD_TRANSITION, state, next));
 	if (transitions[state][next].legal)
@@ -149,9 +150,12 @@ static int check_values(struct qp *qp, const struct ibv_qp_attr *attr, int mask)
 						   field->most);
 	}
 	if (mask & IBV_QP_ALT_PATH)
-		return qp_refuse(qp, EOPNOTSUPP, FAULT(UNSUPPORTED, IBV_QP_ALT_PATH, 0));
+		return qp_refuse(
+			qp, EOPNOTSUPP,
+			FAULT_IN("alternate paths: leave out IBV_QP_ALT_PATH", UNSUPPORTED, 0, 0));
 	if (mask & IBV_QP_CUR_STATE && attr->cur_qp_state != qp_state(qp))
-		return qp_refuse(qp, EINVAL, FAULT(WRONG_STATE, qp_state(qp), attr->cur_qp_state));
+		return qp_refuse(qp, EINVAL,
+				 FAULT(WRONG_CURRENT_STATE, qp_state(qp), attr->cur_qp_state));
 	return 0;
 }
 

@@ -12,7 +12,8 @@
 int pd_create(struct engine *engine, struct pd *base, struct pd **created)
 {
 	if (engine->pd_count == MAX_PD)
-		return engine_refuse(engine, 0, ENOMEM, FAULT(LIMIT_REACHED, MAX_PD, MAX_PD));
+		return engine_refuse(engine, 0, ENOMEM,
+				     FAULT_IN("PDs", LIMIT_REACHED, MAX_PD, MAX_PD));
 	*created = calloc(1, sizeof(**created));
 	if (!*created)
 		return -ENOMEM;
@@ -27,7 +28,9 @@ int pd_create(struct engine *engine, struct pd *base, struct pd **created)
 int pd_destroy(struct pd *pd)
 {
 	if (pd->users)
-		return engine_refuse(pd->engine, 0, EBUSY, FAULT(IN_USE, pd->users, 0));
+		return engine_refuse(
+			pd->engine, 0, EBUSY,
+			FAULT_IN("QPs, MRs, AHs, SRQs or windows", IN_USE, pd->users, 0));
 	if (pd->base != pd)
 		pd->base->users--;
 	pd->engine->pd_count--;
@@ -63,7 +66,8 @@ int region_add(struct pd *pd, enum region_kind kind, struct region **created)
 	struct region *region;
 
 	if (engine->keys.count == MAX_MR)
-		return engine_refuse(engine, 0, ENOMEM, FAULT(LIMIT_REACHED, MAX_MR, MAX_MR));
+		return engine_refuse(engine, 0, ENOMEM,
+				     FAULT_IN("MRs and windows", LIMIT_REACHED, MAX_MR, MAX_MR));
 	region = malloc(sizeof(*region));
 	if (!region)
 		return -ENOMEM;
@@ -103,7 +107,8 @@ static int check_unused(const struct region *region)
 {
 	if (!region->windows)
 		return 0;
-	return engine_refuse(region->pd->engine, 0, EBUSY, FAULT(IN_USE, region->windows, 0));
+	return engine_refuse(region->pd->engine, 0, EBUSY,
+			     FAULT_IN("bound windows", IN_USE, region->windows, 0));
 }
 
 int region_change(struct region *region, struct pd *pd, const struct region_attr *attr)
@@ -181,6 +186,8 @@ static bool resolve(const struct pd *pd, const struct access *access, uint64_t *
 	if (offset > region->length || access->length > region->length - offset)
 		return deny(access, CAUSE_OUT_OF_BOUNDS, fault);
 	*address = region->address + offset;
+	if (__builtin_expect(!!pd->engine->config.on_access, 0))
+		pd->engine->config.on_access(pd->engine, region, access, *address);
 	return true;
 }
 

@@ -144,7 +144,8 @@ static enum outcome execute_flush(struct qp *qp, const struct packet *packet, st
 		access.length = 1;
 	}
 	if ((packet->flush & FLUSH_PLACEMENT) != FLUSH_GLOBAL) {
-		*fault = FAULT(UNSUPPORTED, packet->flush & FLUSH_PLACEMENT, FLUSH_GLOBAL);
+		*fault = FAULT_IN("the flush placement", UNSUPPORTED,
+				  packet->flush & FLUSH_PLACEMENT, FLUSH_GLOBAL);
 		return ACCESS_DENIED;
 	}
 	if (!access_check(target_pd(qp), &access, fault))

@@ -29,7 +29,8 @@ int ah_init(struct ah *ah, struct pd *pd, const struct ibv_ah_attr *attr)
 	if (error)
 		return error;
 	if (engine->ah_count == MAX_AH)
-		return engine_refuse(engine, 0, ENOMEM, FAULT(LIMIT_REACHED, MAX_AH, MAX_AH));
+		return engine_refuse(engine, 0, ENOMEM,
+				     FAULT_IN("AHs", LIMIT_REACHED, MAX_AH, MAX_AH));
 	/* Only datagrams keep it: for a connection, Linux puts in the route's. */
 	ah->route.hop_limit = attr->grh.hop_limit;
 	engine->ah_count++;

@@ -110,7 +110,7 @@ int qp_check_send(struct qp *qp, const struct ibv_send_wr *wr, uint32_t posted_b
 	if (qp->service == SERVICE_UD && kind->services & BIT(SERVICE_UD) && !wr->wr.ud.ah)
 		return qp_refuse(qp, EINVAL, FAULT(NO_ADDRESS_HANDLE, 0, 0));
 	if (wr->opcode == IBV_WR_BIND_MW && !wr->bind_mw.mw)
-		return engine_refuse_value(qp->engine, qp_number(qp), "bind_mw.mw", 0, 0);
+		return qp_refuse(qp, EINVAL, FAULT_IN("bind_mw.mw", NULL_ARGUMENT, 0, 0));
 	return check_data(qp, wr);
 }
 

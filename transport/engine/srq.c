@@ -12,7 +12,8 @@ static int check_config(struct engine *engine, const struct srq_config *config)
 	if (attr->max_sge > MAX_SGE)
 		return engine_refuse_value(engine, 0, "max_sge", attr->max_sge, MAX_SGE);
 	if (engine->srqs.count >= min_u64(MAX_SRQ, engine->srqs.id_count))
-		return engine_refuse(engine, 0, ENOMEM, FAULT(LIMIT_REACHED, MAX_SRQ, MAX_SRQ));
+		return engine_refuse(engine, 0, ENOMEM,
+				     FAULT_IN("SRQs", LIMIT_REACHED, MAX_SRQ, MAX_SRQ));
 	return 0;
 }
 
@@ -48,7 +49,7 @@ int srq_destroy(struct srq *srq)
 	struct pd *pd = srq->rq.pd;
 
 	if (srq->users)
-		return engine_refuse(pd->engine, 0, EBUSY, FAULT(IN_USE, srq->users, 0));
+		return engine_refuse(pd->engine, 0, EBUSY, FAULT_IN("QPs", IN_USE, srq->users, 0));
 	if (srq->domain) {
 		cq_purge(srq->cq, 0, &srq->rq.room);
 		srq->domain->users--;
@@ -69,7 +70,9 @@ int srq_modify(struct srq *srq, const struct ibv_srq_attr *attr, int mask)
 	uint32_t in_use = srq->rq.max_wr - srq->rq.room;
 
 	if (mask & ~(IBV_SRQ_MAX_WR | IBV_SRQ_LIMIT))
-		return engine_refuse(engine, 0, EINVAL, FAULT(EXTRA_ATTRIBUTE, mask, 0));
+		return engine_refuse(engine, 0, EINVAL,
+				     FAULT_IN("srq_attr_mask", UNSUPPORTED,
+					      mask & ~(IBV_SRQ_MAX_WR | IBV_SRQ_LIMIT), 0));
 	if (!max_wr || max_wr > MAX_QP_WR)
 		return engine_refuse_value(engine, 0, "max_wr", max_wr, MAX_QP_WR);
 	if (max_wr < in_use)

@@ -70,6 +70,16 @@
 	X(MISSING_ATTRIBUTE, "the transition needs more attributes") \
 	X(EXTRA_ATTRIBUTE, "the transition does not take that attribute") \
 	X(BAD_VALUE, "a value is out of range") \
+	X(NULL_ARGUMENT, "a pointer that is needed is NULL") \
+	X(WRONG_MASK, "comp_mask does not name what the call needs") \
+	X(WRONG_CURRENT_STATE, "cur_qp_state is not the QP's state") \
+	X(STILL_DRAINING, "the send queue has not drained") \
+	X(SRQ_OF_XRC, "an XRC SRQ cannot be given to a QP") \
+	X(NO_SUCH_TARGET, "the XRC domain has no such QP") \
+	X(DOMAIN_EXISTS, "the file has an XRC domain already") \
+	X(NO_SUCH_DOMAIN, "the file has no XRC domain") \
+	X(BAD_DESCRIPTOR, "the file descriptor is not open") \
+	X(NOT_ZERO_BASED, "an MR of device memory must be zero-based") \
 	X(NO_GRH, "RoCE needs a GRH") \
 	X(EMPTY_GID, "the source GID index is empty") \
 	X(WRITE_WITHOUT_LOCAL_WRITE, "remote write and atomic rights need local write") \

@@ -39,6 +39,12 @@ struct fault {
 #define FAULT(name, seen_value, wanted_value) \
 	((struct fault){ .cause = CAUSE_##name, .seen = (seen_value), .wanted = (wanted_value) })
 
+#define FAULT_IN(field_name, name, seen_value, wanted_value) \
+	((struct fault){ .cause = CAUSE_##name, \
+			 .seen = (seen_value), \
+			 .wanted = (wanted_value), \
+			 .field = (field_name) })
+
 struct event {
 	enum event_kind kind;
 	uint32_t qpn; /* ours, or 0 */

@@ -1,10 +1,9 @@
 #include "provider/verbs/explain/explainer.h"
 
 #include <inttypes.h>
-#include <unistd.h>
 
-#include "provider/protocol/clock.h"
 #include "provider/verbs/call.h"
+#include "provider/verbs/explain/drops.h"
 #include "provider/verbs/explain/notes.h"
 #include "provider/verbs/names.h"
 
@@ -12,105 +11,40 @@ enum {
 	LISTED_FLUSHES = 8
 };
 
-static void print(const struct device *device, const char *text)
+/* Events with the same evidence would be put in the same words. */
+static bool is_same_as_last(struct explainer *explainer, const struct event *event)
 {
-	struct line line = { 0 };
+	const struct fault *fault = &event->fault;
+	const uint64_t values[] = { event->kind,
+				    event->qpn,
+				    fault->cause,
+				    fault->key,
+				    fault->address,
+				    fault->seen,
+				    fault->wanted,
+				    (uintptr_t)fault->field,
+				    event->packet ? event->packet->opcode
+						  : (uintptr_t)current_call.verb };
+	uint64_t evidence = 0;
 
-	line_add(&line, "uroce: %s", text);
-	if (!device->settings.quiet)
-		line_write(&line, STDERR_FILENO);
-}
-
-void explain(struct device *device, uint64_t signature, const struct line *line)
-{
-	struct explainer *explainer = &device->explainer;
-	struct repeat *repeat = explainer->repeats;
-	const char *end = strstr(line->text, ". ");
-
-	while (repeat < explainer->repeats + explainer->repeat_count &&
-	       repeat->signature != signature)
-		repeat++;
-	if (repeat < explainer->repeats + explainer->repeat_count) {
-		repeat->count++;
-		return;
-	}
-	print(device, line->text);
-	if (explainer->repeat_count == REMEMBERED_REPEATS)
-		return;
-	*repeat = (struct repeat){ signature };
-	memcpy(repeat->gist, line->text,
-	       min_u64(end ? (size_t)(end - line->text) : line->length, sizeof(repeat->gist) - 1));
-	explainer->repeat_count++;
-}
-
-/* Spares a flood of drops the work of wording each. */
-static bool counts_as_repeat(struct explainer *explainer, uint64_t signature)
-{
-	for (unsigned int i = 0; i < explainer->repeat_count; i++)
-		if (explainer->repeats[i].signature == signature)
-			return ++explainer->repeats[i].count;
+	for (size_t i = 0; i < ARRAY_SIZE(values); i++)
+		evidence = mix(evidence, values[i]);
+	if (evidence == explainer->last_evidence &&
+	    counts_as_repeat(explainer, explainer->last_signature))
+		return true;
+	explainer->last_evidence = evidence;
 	return false;
 }
 
-void explain_repeats(struct device *device)
+static void explain_and_remember(struct device *device, const struct line *line)
 {
-	struct explainer *explainer = &device->explainer;
-
-	for (struct repeat *repeat = explainer->repeats;
-	     repeat < explainer->repeats + explainer->repeat_count; repeat++) {
-		struct line line = { 0 };
-
-		line_add(&line, "%" PRIu64 " more like this: %s", repeat->count, repeat->gist);
-		if (repeat->count && device->state != DEVICE_INHERITED)
-			print(device, line.text);
-		repeat->count = 0;
-	}
-}
-
-static void note_death(struct device *device, uint32_t number, bool is_key)
-{
-	struct explainer *explainer = &device->explainer;
-
-	explainer->deaths[explainer->death_count++ % REMEMBERED_DEATHS] =
-		(struct death){ number, is_key, clock_now() };
-}
-
-void explainer_note_qp_destroyed(struct device *device, const struct qp *qp)
-{
-	device->explainer.is_probing = qp_state(qp) == IBV_QPS_RESET;
-	note_death(device, qp_number(qp), false);
-}
-
-void explainer_note_key_destroyed(struct device *device, uint32_t key)
-{
-	note_death(device, key >> KEY_ID_SHIFT, true);
-}
-
-const struct death *explainer_find_death(const struct device *device, uint32_t number, bool is_key)
-{
-	for (int i = 0; i < REMEMBERED_DEATHS; i++) {
-		const struct death *death = &device->explainer.deaths[i];
-
-		if (death->time && death->is_key == is_key &&
-		    death->number == (is_key ? number >> KEY_ID_SHIFT : number))
-			return death;
-	}
-	return NULL;
-}
-
-/* Two failures are alike if they differ only in their QPs, requests and values. */
-static uint64_t signature_of(const struct event *event)
-{
-	uint64_t signature = mix(mix(event->kind, event->fault.cause), (uint64_t)event->status);
-
-	signature = mix(mix(signature, (uintptr_t)event->fault.field), (uint64_t)event->opcode);
-	return event->kind == EVENT_REFUSED ? mix(signature, (uintptr_t)current_call.verb)
-					    : signature;
+	device->explainer.last_signature = signature_of_words(line);
+	explain(device, device->explainer.last_signature, line);
 }
 
 static void add_request(struct line *line, const struct event *event)
 {
-	line_add(line, "QP 0x%06x wr_id %" PRIu64 " %s", event->qpn, event->wr_id,
+	line_add(line, "QP 0x%06x wr_id %s %s", event->qpn, wr_id_words(event->wr_id).text,
 		 wr_opcode_name((uint64_t)event->opcode));
 }
 
@@ -125,11 +59,11 @@ static void add_flushes(struct line *line, const struct qp *qp)
 		unsignalled += !(send_queue_at(queue, number)->flags & IBV_SEND_SIGNALED);
 	if (!sends)
 		return;
-	line_add(line, " %u more requests are flushed, %u of them unsignalled: wr_id", sends,
-		 unsignalled);
+	line_add(line, " Flushed with it: %u request%s, %u unsignalled, with wr_id", sends,
+		 plural(sends), unsignalled);
 	for (uint32_t i = 0; i < min_u64(sends, LISTED_FLUSHES); i++)
-		line_add(line, "%s %" PRIu64, i ? "," : "",
-			 send_queue_at(queue, queue->completed + i)->wr_id);
+		line_add(line, "%s %s", i ? "," : "",
+			 wr_id_words(send_queue_at(queue, queue->completed + i)->wr_id).text);
 	line_add(line, sends > LISTED_FLUSHES ? " and so on." : ".");
 }
 
@@ -157,41 +91,35 @@ static void word_refusal_from_afar(struct line *line, const struct qp *qp, uint6
 			 qp->mtu, qp->attr.max_rd_atomic);
 }
 
-/* Returns the peer's cause, if it could be had. */
-static enum cause word_request_fault(struct line *line, struct device *device,
-				     const struct scene *scene, const struct fault *fault)
+static void word_request_fault(struct line *line, struct device *device, const struct scene *scene,
+			       const struct fault *fault)
 {
 	/* The causes that a responder rejects a request for. */
 	const uint64_t rejections =
 		(cause_bit(CAUSE_BAD_RESPONSE) - cause_bit(CAUSE_RECEIVE_TOO_SMALL)) |
 		cause_bit(CAUSE_UNKNOWN_OPCODE);
 	const struct qp *qp = scene->qp;
-	enum cause deeper = CAUSE_NONE;
 
 	if (fault->cause == CAUSE_PEER_REFUSED) {
-		deeper = word_peers_reason(line, device, qp, rejections);
-		if (!deeper)
+		if (!word_peers_reason(line, device, qp, rejections))
 			word_refusal_from_afar(line, qp, fault->seen);
 	} else if (fault->cause == CAUSE_PEER_NOT_READY) {
-		line_add(line, " It got %u RNR NAKs, with rnr_retry %u.", qp->requester.rnr_naks,
-			 qp->attr.rnr_retry);
+		line_add(line, " It got %u RNR NAK%s, with rnr_retry %u.", qp->requester.rnr_naks,
+			 plural(qp->requester.rnr_naks), qp->attr.rnr_retry);
 		if (!word_peers_reason(line, device, qp, cause_bit(CAUSE_NO_RECEIVE)))
-			line_add(line, " QP 0x%06x at %s has no receive posted.", qp->route.dest_qp,
-				 address_text(&qp->route.destination).text);
+			line_add(line,
+				 " QP 0x%06x at %s has no receive: post receives there before "
+				 "sending.",
+				 qp->route.dest_qp, address_text(&qp->route.destination).text);
 	} else if (fault->cause == CAUSE_TIMEOUT) {
-		deeper = word_silence(line, device, qp);
-	} else if (fault->cause == CAUSE_SEQUENCE_NAK || fault->cause == CAUSE_RESPONSE_GAP) {
-		line_add(line,
-			 " PSN 0x%06" PRIx64 " or its response was lost, and retry_cnt is %" PRIu64
-			 ".",
-			 fault->seen, fault->wanted);
+		word_silence(line, device, qp);
+
 	} else {
 		word_fault(line, scene, fault);
 	}
-	return deeper;
 }
 
-static void explain_overrun(struct device *device, const struct event *event, struct line *line)
+static void word_overrun(struct device *device, const struct event *event, struct line *line)
 {
 	const struct table *qps = &device->engine.qps;
 	uint64_t users = 0, most = 0;
@@ -207,30 +135,32 @@ static void explain_overrun(struct device *device, const struct event *event, st
 			(receives ? (qp->srq ? &qp->srq->rq : &qp->rq)->max_wr : 0);
 	}
 	line_add(line,
-		 "A CQ of %" PRIu64 " overran, at QP 0x%06x wr_id %" PRIu64 ". Its %" PRIu64
-		 " QPs can have %" PRIu64
+		 "A CQ of %" PRIu64 " overran, at QP 0x%06x wr_id %s. Its %" PRIu64
+		 " QP%s can have %" PRIu64
 		 " requests outstanding. Make it that large, or poll sooner.",
-		 event->fault.wanted, event->qpn, event->wr_id, users, most);
+		 event->fault.wanted, event->qpn, wr_id_words(event->wr_id).text, users,
+		 plural(users), most);
 }
 
 static void explain_failure(struct device *device, const struct scene *scene,
 			    const struct event *event)
 {
-	enum cause deeper = CAUSE_NONE;
 	struct line line = { 0 };
+	uint64_t signature;
 
-	if (event->fault.cause == CAUSE_FLUSHED)
-		return;
 	if (event->fault.cause == CAUSE_CQ_OVERRUN) {
-		explain_overrun(device, event, &line);
-	} else {
-		add_request(&line, event);
-		line_add(&line, " failed: %s (%d).", status_name((uint64_t)event->status),
-			 event->status);
-		deeper = word_request_fault(&line, device, scene, &event->fault);
-		add_flushes(&line, scene->qp);
+		word_overrun(device, event, &line);
+		explain(device, mix(CAUSE_CQ_OVERRUN, event->fault.wanted), &line);
+		return;
 	}
-	explain(device, mix(signature_of(event), deeper), &line);
+	if (event->fault.cause == CAUSE_FLUSHED || !scene->qp)
+		return;
+	add_request(&line, event);
+	line_add(&line, " failed: %s (%d).", status_name((uint64_t)event->status), event->status);
+	word_request_fault(&line, device, scene, &event->fault);
+	signature = signature_of_words(&line);
+	add_flushes(&line, scene->qp);
+	explain(device, signature, &line);
 }
 
 static void explain_stall(struct device *device, const struct scene *scene,
@@ -238,7 +168,6 @@ static void explain_stall(struct device *device, const struct scene *scene,
 {
 	const struct qp *qp = scene->qp;
 	struct line line = { 0 };
-	enum cause deeper;
 
 	add_request(&line, event);
 	line_add(&line, " has waited ");
@@ -253,8 +182,8 @@ static void explain_stall(struct device *device, const struct scene *scene,
 		word_duration(&line, timeout_delay(qp->attr.timeout));
 		line_add(&line, " for each try.");
 	}
-	deeper = word_request_fault(&line, device, scene, &event->fault);
-	explain(device, mix(signature_of(event), deeper), &line);
+	word_request_fault(&line, device, scene, &event->fault);
+	explain(device, signature_of_words(&line), &line);
 }
 
 /* Asking for more until it fails is how programs find the limits that a device does not tell. */
@@ -264,21 +193,29 @@ static bool is_probe(const struct device *device, const struct event *event)
 	       !strcmp(event->fault.field, "max_inline_data");
 }
 
+/* Middleware keeps a receive queue in use topped up by offering spares, and loses nothing by it. */
+static bool is_top_up(const struct scene *scene, const struct fault *fault)
+{
+	return fault->cause == CAUSE_QUEUE_FULL && fault->field && fault->seen == fault->wanted &&
+	       scene->qp && scene->qp->rq.taken;
+}
+
 static void explain_refusal(struct device *device, const struct scene *scene,
 			    const struct event *event)
 {
 	struct line line = { 0 };
 
-	if (is_probe(device, event) || counts_as_repeat(&device->explainer, signature_of(event)))
+	if (is_probe(device, event) || is_top_up(scene, &event->fault) ||
+	    is_same_as_last(&device->explainer, event))
 		return;
 	line_add(&line, "%s", current_call.verb ? current_call.verb : "A verb");
 	if (event->qpn)
 		line_add(&line, " on QP 0x%06x", event->qpn);
 	if (current_call.has_request)
-		line_add(&line, " for wr_id %" PRIu64, current_call.wr_id);
+		line_add(&line, " for wr_id %s", wr_id_words(current_call.wr_id).text);
 	line_add(&line, " failed: %s (%d).", strerror(event->status), event->status);
 	word_fault(&line, scene, &event->fault);
-	explain(device, signature_of(event), &line);
+	explain_and_remember(device, &line);
 }
 
 static void explain_packet(struct device *device, const struct scene *scene,
@@ -286,45 +223,17 @@ static void explain_packet(struct device *device, const struct scene *scene,
 {
 	struct line line = { 0 };
 
-	if (counts_as_repeat(&device->explainer, signature_of(event)))
+	if (is_same_as_last(&device->explainer, event))
 		return;
 	if (event->packet && event->envelope)
 		line_add(&line, "%s from %s to QP 0x%06x at %s was %s.",
-			 opcode_is_known(event->packet->opcode)
-				 ? opcode_table[event->packet->opcode].name
-				 : "A packet",
-			 address_text(&event->envelope->source).text, event->packet->dest_qp,
-			 address_text(&event->envelope->destination).text, fate);
+			 packet_words(event->packet), address_text(&event->envelope->source).text,
+			 event->packet->dest_qp, address_text(&event->envelope->destination).text,
+			 fate);
+	else
+		line_add(&line, "A request to QP 0x%06x was %s.", event->qpn, fate);
 	word_fault(&line, scene, &event->fault);
-	explain(device, signature_of(event), &line);
-}
-
-/* A reliable sender's own failure will speak of the rest, and late packets are nobody's mistake. */
-static bool is_programs_mistake(const struct device *device, const struct scene *scene,
-				const struct event *event)
-{
-	enum service service = opcode_service(event->packet->opcode);
-	enum cause cause = event->fault.cause;
-
-	if (cause == CAUSE_DUPLICATE)
-		return !scene->qp->responder.has_executed;
-	if (cause == CAUSE_WRONG_SOURCE || cause == CAUSE_WRONG_DESTINATION ||
-	    cause == CAUSE_WRONG_SERVICE)
-		return true;
-	if (service != SERVICE_UD && service != SERVICE_UC)
-		return false;
-	/* A member of a group need not want all that is sent to it, its own packets least of all.
-	 */
-	if (event->packet->dest_qp == QPN_MULTICAST &&
-	    (cause == CAUSE_NO_RECEIVE || cause == CAUSE_NO_SUCH_QP))
-		return false;
-	if (cause == CAUSE_NO_SUCH_QP)
-		return !explainer_find_death(device, event->packet->dest_qp, false);
-	if (cause == CAUSE_QP_NOT_READY)
-		return event->fault.seen == IBV_QPS_INIT;
-	return cause == CAUSE_BAD_QKEY || cause == CAUSE_UNREACHABLE ||
-	       cause == CAUSE_TOO_BIG_FOR_PATH ||
-	       (cause >= CAUSE_NO_RECEIVE && cause != CAUSE_BAD_SEQUENCE);
+	explain_and_remember(device, &line);
 }
 
 static bool shows_in_a_receive(const struct scene *scene, const struct event *event)
@@ -351,6 +260,6 @@ void explain_event(struct device *device, const struct event *event)
 	else if (event->kind == EVENT_REJECTED && !shows_in_a_receive(&scene, event))
 		explain_packet(device, &scene, event, "refused, and that QP is now in ERR");
 	else if (event->kind == EVENT_DROPPED && has_packet &&
-		 is_programs_mistake(device, &scene, event))
+		 drop_is_a_mistake(device, &scene, event))
 		explain_packet(device, &scene, event, "dropped");
 }

@@ -6,6 +6,7 @@
 
 #define REMEMBERED_REPEATS 128
 #define REMEMBERED_DEATHS 64
+#define REMEMBERED_KNOCKS 64
 /* How long a wait must last before it is spoken of. */
 #define LONG_STALL (2 * SECOND)
 
@@ -18,14 +19,22 @@ struct death {
 	uint64_t time;
 };
 
+/* A request from afar that is dropped each time it is sent. */
+struct knock {
+	uint32_t dest_qp, psn, latest_psn, tries;
+	uint64_t time;
+};
+
 struct explainer {
 	struct repeat {
 		uint64_t signature, count;
-		char gist[96];
+		char gist[128];
 	} repeats[REMEMBERED_REPEATS];
 	unsigned int repeat_count;
 	struct death deaths[REMEMBERED_DEATHS];
 	unsigned int death_count;
+	struct knock knocks[REMEMBERED_KNOCKS];
+	uint64_t last_evidence, last_signature; /* spare a flood the work of wording each */
 	bool is_probing;     /* the last QP was destroyed unused, so limits are being tried out */
 	uint64_t next_watch; /* when CQs are due to be looked at, or NEVER */
 };
@@ -36,6 +45,12 @@ void explain_event(struct device *device, const struct event *event);
 
 /* Prints "uroce: " and the line, unless one with that signature has been printed. */
 void explain(struct device *device, uint64_t signature, const struct line *line);
+
+/* Two failures are alike if their explanations differ only in their numbers. */
+uint64_t signature_of_words(const struct line *line);
+
+/* Counts one more with that signature, if one has been printed. */
+bool counts_as_repeat(struct explainer *explainer, uint64_t signature);
 
 /* Tells how often explanations were held back as repeats. */
 void explain_repeats(struct device *device);

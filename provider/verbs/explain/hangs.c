@@ -1,7 +1,5 @@
 #include "provider/verbs/explain/hangs.h"
 
-#include <inttypes.h>
-
 #include "provider/protocol/clock.h"
 #include "provider/verbs/call.h"
 #include "provider/verbs/explain/wording.h"
@@ -18,23 +16,26 @@ void hangs_suspect_cq(struct verbs_cq *cq)
 	}
 }
 
-static void explain_sleeper(struct device *device, const struct verbs_cq *cq, uint64_t now)
+static void explain_sleeper(struct device *device, struct verbs_cq *cq, uint64_t now)
 {
 	const struct ibv_wc *oldest = &cq->cq->entries[cq->cq->oldest].wc;
 	struct line line = { 0 };
 
-	line_add(&line, "CQ %u is armed, but has held %u completions for ", cq->verbs.handle,
-		 cq->cq->count);
+	line_add(&line, "CQ %u is armed, but has held %u completion%s for ", cq->verbs.handle,
+		 cq->cq->count, plural(cq->cq->count));
 	word_duration(&line, now - cq->armed_at);
 	line_add(&line,
-		 ". The oldest is QP 0x%06x wr_id %" PRIu64
-		 ". Those that were there when it was armed raise no event.",
-		 oldest->qp_num, oldest->wr_id);
+		 ". The oldest is QP 0x%06x wr_id %s. Those that were there when it was armed "
+		 "raise no event.",
+		 oldest->qp_num, wr_id_words(oldest->wr_id).text);
 	if (cq->last_polled > 0)
 		line_add(&line, " The last poll took %d and left the rest.", cq->last_polled);
 	line_add(&line,
 		 " After ibv_req_notify_cq, poll until the CQ is empty, and only then sleep.");
-	explain(device, mix((uintptr_t)explain_sleeper, cq->last_polled > 0), &line);
+	if (device->strict)
+		strict_report_sleeper(cq, &line);
+	else
+		explain(device, mix((uintptr_t)explain_sleeper, cq->last_polled > 0), &line);
 }
 
 void hangs_look_at_cqs(struct device *device, uint64_t now)
@@ -69,11 +70,16 @@ void await_acknowledgements(struct device *device, pthread_mutex_t *mutex, pthre
 			pthread_cond_wait(cond, mutex);
 		} else if (pthread_cond_timedwait(cond, mutex, &patience)) {
 			line_add(&line,
-				 "%s is waiting: %u events taken, %u acknowledged. Call %s for "
+				 "%s is waiting: %u event%s taken, %u acknowledged. Call %s for "
 				 "each first.",
-				 current_call.verb, delivered, *acknowledged, by);
+				 current_call.verb, delivered, plural(delivered), *acknowledged,
+				 by);
 			device_lock(device);
-			explain(device, mix((uintptr_t)by, (uintptr_t)current_call.verb), &line);
+			if (device->strict)
+				strict_report_blocked_destroy(device, &line);
+			else
+				explain(device, mix((uintptr_t)by, (uintptr_t)current_call.verb),
+					&line);
 			device_unlock(device);
 		}
 	}

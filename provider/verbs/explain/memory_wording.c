@@ -1,5 +1,5 @@
 /* Why a key, a right or a range was refused, and which slip would have led to that. */
-#include "provider/verbs/explain/wording.h"
+#include "provider/verbs/explain/worders.h"
 
 #include <inttypes.h>
 
@@ -8,6 +8,14 @@
 static bool is_remote(const struct fault *fault)
 {
 	return fault->wanted & (REMOTE_RIGHTS | ACCESS_FLUSH_GLOBAL);
+}
+
+/* Binding and invalidating name a window by its rkey, and give no range. */
+static const char *key_name(const struct fault *fault)
+{
+	if (is_remote(fault))
+		return "rkey";
+	return fault->address || fault->seen ? "lkey" : "key";
 }
 
 static void add_region(struct line *line, const struct region *region)
@@ -24,7 +32,7 @@ static void bad_key(struct line *line, const struct scene *scene, const struct f
 	const struct death *death = explainer_find_death(scene->device, fault->key, true);
 	bool remote = is_remote(fault);
 
-	if (region && region->kind == REGION_MEMORY &&
+	if (region && region->kind == REGION_MEMORY && region->lkey != region->rkey &&
 	    fault->key == (remote ? region->lkey : region->rkey)) {
 		line_add(line, " is the %s of the MR of ", remote ? "lkey" : "rkey");
 		add_region(line, region);
@@ -43,7 +51,9 @@ static void bad_key(struct line *line, const struct scene *scene, const struct f
 		word_duration(line, scene->device->neighbours.now - death->time);
 		line_add(line, " ago. Keep the MR until all requests that use it are done.");
 	} else {
-		line_add(line, " is unknown in that process, which has %u MRs and windows.",
+		line_add(line,
+			 " is unknown in that process (MRs and windows there: %u). Use the key "
+			 "that ibv_reg_mr gave.",
 			 engine->keys.count);
 		if (region) {
 			line_add(line, " It is close to 0x%x, of ",
@@ -124,7 +134,11 @@ void word_memory_fault(struct line *line, const struct scene *scene, const struc
 		without_key(line, fault);
 		return;
 	}
-	line_add(line, " %s 0x%x", is_remote(fault) ? "rkey" : "lkey", fault->key);
+	if (!fault->key) {
+		line_add(line, " The %s is 0: it was never filled in.", key_name(fault));
+		return;
+	}
+	line_add(line, " %s 0x%x", key_name(fault), fault->key);
 	if (fault->cause == CAUSE_BAD_KEY || !region) {
 		bad_key(line, scene, fault);
 	} else if (fault->cause == CAUSE_OUT_OF_BOUNDS) {

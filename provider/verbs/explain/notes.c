@@ -49,9 +49,9 @@ bool notes_find(const struct board_slot *slot, const struct in6_addr *source, ui
 		found->time = 0;
 		for (const struct board_note *note = slot->notes; note < slot->notes + SLOT_NOTES;
 		     note++)
-			if (note->dest_qp == dest_qp && causes & cause_bit(note->cause) &&
-			    note->time >= since && note->time > found->time &&
-			    address_equal(&note->source, source))
+			if ((note->dest_qp == dest_qp || dest_qp == ANY_QP) &&
+			    causes & cause_bit(note->cause) && note->time >= since &&
+			    note->time > found->time && address_equal(&note->source, source))
 				*found = *note;
 		if (!(version & 1) && version == atomic_load(&slot->notes_version))
 			break;

@@ -6,6 +6,9 @@
 
 #include "provider/verbs/explain/wording.h"
 
+/* For `dest_qp` below. */
+#define ANY_QP UINT32_MAX
+
 void notes_write(struct device *device, const struct scene *scene, const struct event *event);
 
 /* Copies the newest note with one of the `causes` on what `source` sent to the route's QP since. */

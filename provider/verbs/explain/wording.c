@@ -1,10 +1,23 @@
-#include "provider/verbs/explain/wording.h"
+#include "provider/verbs/explain/worders.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "provider/verbs/names.h"
 
-typedef void worder(struct line *line, const struct scene *scene, const struct fault *fault);
+struct words wr_id_words(uint64_t wr_id)
+{
+	struct words words;
+
+	snprintf(words.text, sizeof(words.text), wr_id >> 22 ? "0x%" PRIx64 : "%" PRIu64, wr_id);
+	return words;
+}
+
+const char *packet_words(const struct packet *packet)
+{
+	return packet && opcode_is_known(packet->opcode) ? opcode_table[packet->opcode].name
+							 : "a packet";
+}
 
 void word_duration(struct line *line, uint64_t nanoseconds)
 {
@@ -14,246 +27,62 @@ void word_duration(struct line *line, uint64_t nanoseconds)
 		line_add(line, "%.3g ms", (double)nanoseconds / MILLISECOND);
 }
 
-static void add_gids(struct line *line, const struct scene *scene)
-{
-	const struct in6_addr *gids = scene->device->engine.config.gids;
-
-	for (int i = 0; i < MAX_GIDS; i++)
-		if (!IN6_IS_ADDR_UNSPECIFIED(&gids[i]) &&
-		    (!i || !address_equal(&gids[i], &gids[i - 1])))
-			line_add(line, " GID %d is %s.", i, address_text(&gids[i]).text);
-}
-
-static void no_such_qp(struct line *line, const struct scene *scene, const struct fault *fault)
-{
-	const struct table *qps = &scene->device->engine.qps;
-	const struct death *death =
-		explainer_find_death(scene->device, (uint32_t)fault->seen, false);
-
-	line_add(line, " There is no QP 0x%06" PRIx64, fault->seen);
-	if (death) {
-		line_add(line, ": it was destroyed ");
-		word_duration(line, scene->device->neighbours.now - death->time);
-		line_add(line, " ago");
-	}
-	line_add(line, ".");
-	/* The newest is the likeliest to have taken its place. */
-	for (uint32_t back = 1; scene->envelope && back <= min_u64(qps->size, 256); back++) {
-		const struct qp *qp = qp_find(&scene->device->engine,
-					      qps->first_id + (qps->cursor + qps->id_count - back) %
-								      qps->id_count);
-
-		if (qp && qp->lane &&
-		    address_equal(&qp->route.destination, &scene->envelope->source)) {
-			line_add(line, " QP 0x%06x there is connected to QP 0x%06x at %s.",
-				 qp_number(qp), qp->route.dest_qp,
-				 address_text(&qp->route.destination).text);
-			break;
-		}
-	}
-	line_add(line, " Exchange the QP numbers anew for every new QP.");
-}
-
-static void not_ready(struct line *line, const struct scene *scene, const struct fault *fault)
-{
-	line_add(line, " It is in %s, and drops what comes. %s", state_name(fault->seen),
-		 fault->seen == IBV_QPS_ERR ? "It failed or was disconnected before this."
-					    : "Bring it to RTR before its peer sends.");
-}
-
-static void wrong_address(struct line *line, const struct scene *scene, const struct fault *fault)
-{
-	if (!scene->envelope || !scene->qp)
-		return;
-	line_add(line,
-		 " It expects packets from %s to its GID %u, %s, but these came from %s to %s. "
-		 "Each side's dgid must be the GID at the other's sgid_index.",
-		 address_text(&scene->qp->route.destination).text,
-		 scene->qp->attr.ah_attr.grh.sgid_index,
-		 address_text(&scene->qp->route.source).text,
-		 address_text(&scene->envelope->source).text,
-		 address_text(&scene->envelope->destination).text);
-}
-
-static void unreachable(struct line *line, const struct scene *scene, const struct fault *fault)
-{
-	const struct envelope *envelope = scene->envelope;
-	const struct in6_addr *gids = scene->device->engine.config.gids;
-
-	if (!envelope)
-		return;
-	line_add(line, " Packets from %s cannot go to %s: ", address_text(&envelope->source).text,
-		 address_text(&envelope->destination).text);
-	if (IN6_IS_ADDR_UNSPECIFIED(&envelope->destination)) {
-		line_add(line, "dgid is all zeros. Fill in the peer's GID.");
-		return;
-	}
-	if (address_is_ipv4(&envelope->source) == address_is_ipv4(&envelope->destination)) {
-		line_add(line, "%s. %s",
-			 address_is_loopback(&envelope->source) ? "the device is on loopback"
-								: strerror((int)fault->seen),
-			 address_is_loopback(&envelope->source)
-				 ? "Give it a real address with --netdev or --addr."
-				 : "Check dgid, and `uroce doctor PEER`.");
-		return;
-	}
-	line_add(line, "one is IPv4 and the other IPv6.");
-	for (int i = 0; i < MAX_GIDS; i++)
-		if (!IN6_IS_ADDR_UNSPECIFIED(&gids[i]) &&
-		    address_is_ipv4(&gids[i]) == address_is_ipv4(&envelope->destination)) {
-			line_add(line, " GID %d, %s, would match.", i, address_text(&gids[i]).text);
-			return;
-		}
-	line_add(line, " Both sides must choose GIDs of one kind.");
-}
-
-static void too_big(struct line *line, const struct scene *scene, const struct fault *fault)
-{
-	line_add(line, " Packets of %u bytes are too big for the path.",
-		 scene->packet ? scene->packet->payload_length : 0);
-	if (scene->packet && scene->packet->payload_length > scene->device->settings.mtu)
-		line_add(line, " The port's active_mtu is %u: set path_mtu no higher.",
-			 scene->device->settings.mtu);
-	else
-		line_add(line,
-			 " A link on the way has a smaller MTU than %s: lower path_mtu, or --mtu.",
-			 scene->device->settings.netdev);
-}
-
-static void wrong_psn(struct line *line, const struct scene *scene, const struct fault *fault)
-{
-	bool is_first = scene->qp && !scene->qp->responder.has_executed;
-
-	line_add(line, " It expects PSN 0x%06" PRIx64 "%s, and got 0x%06" PRIx64 ".", fault->wanted,
-		 is_first ? ", its rq_psn" : "", fault->seen);
-	if (is_first && fault->cause == CAUSE_DUPLICATE)
-		line_add(line, " That counts as a duplicate, so it is acknowledged and nothing is "
-			       "delivered.");
-	if (is_first)
-		line_add(line, " Each side's sq_psn must be the other's rq_psn.");
-}
-
-static void payload_length(struct line *line, const struct scene *scene, const struct fault *fault)
-{
-	line_add(line,
-		 " It has path_mtu %" PRIu64 ", and got %" PRIu64
-		 " bytes in %s. Both sides must have the same path_mtu.",
-		 fault->wanted, fault->seen,
-		 scene->packet ? opcode_table[scene->packet->opcode].name : "a packet");
-}
-
-static void receive_too_small(struct line *line, const struct scene *scene,
-			      const struct fault *fault)
-{
-	bool is_datagram = scene->qp && scene->qp->service == SERVICE_UD;
-	bool goes_on = scene->packet && !packet_has(scene->packet, IS_LAST);
-
-	if (is_datagram)
-		line_add(line,
-			 " The next receive, wr_id %" PRIu64 ", holds %" PRIu64
-			 " bytes and needs %" PRIu64 ": %d of GRH and %" PRIu64 " of payload.",
-			 receive_queue_next(qp_receives((struct qp *)scene->qp))->wr_id,
-			 fault->wanted, fault->seen, GRH_LENGTH, fault->seen - GRH_LENGTH);
-	else
-		line_add(line,
-			 " The receive holds %" PRIu64 " bytes, and the message has %s%" PRIu64 ".",
-			 fault->wanted, goes_on || !scene->packet ? "at least " : "", fault->seen);
-	line_add(line, " Post larger receives.");
-}
-
-static void send_queue_full(struct line *line, const struct send_queue *queue, uint64_t size)
-{
-	uint32_t unsignalled = queue->completed - queue->reported;
-	uint32_t running = queue->posted - queue->completed;
-	uint64_t unpolled = size - queue->room - unsignalled - running;
-	bool will_signal = false;
-
-	for (uint32_t number = queue->completed; number != queue->posted; number++)
-		will_signal |= send_queue_at(queue, number)->flags & IBV_SEND_SIGNALED;
-	line_add(line,
-		 " The send queue is full, %" PRIu64 " of %" PRIu64 ": %u under way, %" PRIu64
-		 " done but not polled, %u done but unsignalled.",
-		 size - queue->room, size, running, unpolled, unsignalled);
-	if (!unpolled && !will_signal)
-		line_add(line,
-			 " None was signalled, so no slot can ever be freed. Set IBV_SEND_SIGNALED "
-			 "at least once in %" PRIu64 " requests, and poll it.",
-			 size);
-	else
-		line_add(line, " A slot is freed by polling a completion at or after it.");
-}
-
-static void queue_full(struct line *line, const struct scene *scene, const struct fault *fault)
-{
-	if (scene->qp && !fault->field)
-		send_queue_full(line, &scene->qp->sq, fault->wanted);
-	else
-		line_add(line,
-			 " The receive queue is full, at %" PRIu64 ": %" PRIu64
-			 " wait for a message, and the rest for their completions to be polled.",
-			 fault->wanted, fault->seen);
-}
-
-static void no_grh(struct line *line, const struct scene *scene, const struct fault *fault)
-{
-	line_add(line, " RoCE needs a GRH, but is_global is 0. Set it, grh.dgid and "
-		       "grh.sgid_index; the pingpongs take -g 0.");
-	add_gids(line, scene);
-}
-
-static void empty_gid(struct line *line, const struct scene *scene, const struct fault *fault)
-{
-	line_add(line, " sgid_index %" PRIu64 " is empty.", fault->seen);
-	add_gids(line, scene);
-}
-
-static void bad_value(struct line *line, const struct scene *scene, const struct fault *fault)
-{
-	const char *field = fault->field ? fault->field : "A value";
-
-	if (fault->seen > fault->wanted && fault->wanted)
-		line_add(line, " %s is %" PRId64 ", and can be at most %" PRIu64 ".", field,
-			 (int64_t)fault->seen, fault->wanted);
-	else
-		line_add(line, " %s cannot be %" PRId64 ".", field, (int64_t)fault->seen);
-}
-
-static void unsupported(struct line *line, const struct scene *scene, const struct fault *fault)
-{
-	line_add(line, " The device does not support %s 0x%" PRIx64 ".",
-		 fault->field ? fault->field : "the value", fault->seen);
-}
-
 /*
- * A template names a value and its form: {s} is `seen` and {w} is `wanted`, then nothing for
- * decimal, x for hex, S a state, T a QP type, V a service, O a request's opcode, M an attribute
- * mask, A access flags.
+ * A template names a value and its form: {f} is `field`; {k} is `key`, {s} `seen` and {w} `wanted`,
+ * then nothing for decimal, x for hex, S a state, T a QP type, V a service, O a request's opcode, M
+ * an attribute mask, A access flags.
  */
 static const struct {
 	const char *template;
 	worder *function;
 } wordings[CAUSE_COUNT] = {
-	[CAUSE_NO_SUCH_QP] = { .function = no_such_qp },
+	[CAUSE_BAD_ICRC] = { "Its ICRC is wrong: it was changed on the way, as by NAT, or the "
+			     "sender covers other header fields." },
+	[CAUSE_MALFORMED] = { "Its length or its AETH does not suit its opcode. Look at it with "
+			      "--pcap and `uroce decode`." },
+	[CAUSE_BAD_VERSION] = { "Its transport header has version {s}, and only 0 exists. The "
+				"sender does not speak RoCEv2." },
+	[CAUSE_BAD_PKEY] = { "Its P_Key is {sx}, and the port has only {wx}. Use pkey_index 0 at "
+			     "the sender." },
+	[CAUSE_UNKNOWN_OPCODE] = { "Its BTH opcode is {sx}, which this QP cannot carry out. Use "
+				   "another operation." },
+	[CAUSE_CONGESTION_NOTICE] = { "It is a CNP. The device does not slow down for those; "
+				      "lessen the load if packets are lost." },
+	[CAUSE_NO_SUCH_QP] = { .function = word_no_such_qp },
 	[CAUSE_WRONG_SERVICE] = { "It is of type {wV}, and the packet is {sV}. Both QPs must be of "
 				  "one type." },
-	[CAUSE_QP_NOT_READY] = { .function = not_ready },
-	[CAUSE_WRONG_SOURCE] = { .function = wrong_address },
-	[CAUSE_WRONG_DESTINATION] = { .function = wrong_address },
+	[CAUSE_QP_NOT_READY] = { .function = word_not_ready },
+	[CAUSE_WRONG_SOURCE] = { .function = word_wrong_address },
+	[CAUSE_WRONG_DESTINATION] = { .function = word_wrong_address },
 	[CAUSE_BAD_QKEY] = { "Its Q_Key is {wx}, and the datagram has {sx}. Set remote_qkey to the "
 			     "receiver's qkey." },
-	[CAUSE_PSN_AHEAD] = { .function = wrong_psn },
-	[CAUSE_DUPLICATE] = { .function = wrong_psn },
+	[CAUSE_PSN_AHEAD] = { .function = word_wrong_psn },
+	[CAUSE_DUPLICATE] = { .function = word_wrong_psn },
+	[CAUSE_STALE_RESPONSE] = { "It answers PSN {sx}, and the oldest in flight is {wx}. It is "
+				   "late, or the peer's dest_qp_num is wrong." },
 	[CAUSE_STRAY_NAK] = { "The peer expects PSN {sx}, and our oldest is {wx}. Each side's "
 			      "sq_psn must be the other's rq_psn." },
-	[CAUSE_UNREACHABLE] = { .function = unreachable },
-	[CAUSE_TOO_BIG_FOR_PATH] = { .function = too_big },
+	[CAUSE_RESPONSE_GAP] = { "A response before PSN {sx} was lost each time, with retry_cnt "
+				 "{w}. Raise that, or mend the path." },
+	[CAUSE_UNKNOWN_MAD] = { "QP 1 takes only CM messages of {w} bytes, and this is another, of "
+				"{s}." },
+	[CAUSE_NO_SUCH_CONNECTION] = { "Its communication ID is of no connection here: that has "
+				       "ended, or the process was restarted." },
+	[CAUSE_BACKLOG_FULL] = { "The listener has too many requests waiting. Accept sooner, or "
+				 "raise rdma_listen's backlog." },
+	[CAUSE_UNREACHABLE] = { .function = word_unreachable },
+	[CAUSE_TOO_BIG_FOR_PATH] = { .function = word_too_big },
+	[CAUSE_SOCKET_FULL] = { "The host had no buffer for it. `uroce doctor` tells how to "
+				"enlarge the socket buffers." },
 	[CAUSE_NO_RECEIVE] = { "It has no receive: {w} posted, {s} used. Post receives before the "
 			       "other side sends." },
-	[CAUSE_RECEIVE_TOO_SMALL] = { .function = receive_too_small },
-	[CAUSE_BAD_PAYLOAD_LENGTH] = { .function = payload_length },
+	[CAUSE_RECEIVE_TOO_SMALL] = { .function = word_receive_too_small },
+	[CAUSE_BAD_SEQUENCE] = { "BTH opcode {sx} does not go on with the message under way, or "
+				 "begins none. Check that only one QP sends to it." },
+	[CAUSE_BAD_PAYLOAD_LENGTH] = { .function = word_payload_length },
 	[CAUSE_BAD_DMA_LENGTH] = { "The WRITE announced {w} bytes, and its packets came to {s}." },
 	[CAUSE_MESSAGE_TOO_LONG] = { "The message has {s} bytes, and the limit is {w}; for UD that "
-				     "is the port's MTU." },
+				     "is the port's MTU. Split it." },
 	[CAUSE_QP_ACCESS] = { "Its qp_access_flags are {sA}. Add {wA} there, as well as on the "
 			      "MR." },
 	[CAUSE_TOO_MANY_READS] = { "{s} READs or atomics were in flight, and its "
@@ -262,42 +91,93 @@ static const struct {
 	[CAUSE_MISALIGNED_ATOMIC] = { "An atomic's address must be a multiple of 8, and {sx} is "
 				      "not." },
 	[CAUSE_ATOMIC_LENGTH] = { "An atomic's buffer must be {w} bytes, not {s}." },
-	[CAUSE_WRONG_OPERATION] = { "A {wV} QP cannot do this." },
+	[CAUSE_WRONG_OPERATION] = { .function = word_wrong_operation },
 	[CAUSE_BAD_KEY] = { .function = word_memory_fault },
 	[CAUSE_WRONG_PD] = { .function = word_memory_fault },
 	[CAUSE_NO_RIGHT] = { .function = word_memory_fault },
 	[CAUSE_OUT_OF_BOUNDS] = { .function = word_memory_fault },
-	[CAUSE_UNMAPPED] = { .function = word_memory_fault },
+	[CAUSE_WRONG_KIND_OF_KEY] = { "Key {kx} is of the wrong kind: only a window can be bound, "
+				      "and only one of type 2 invalidated." },
+	[CAUSE_WINDOW_UNBOUND] = { "The window of rkey {kx} is not bound, or was invalidated. Bind "
+				   "it first, and hand out the new rkey." },
+	[CAUSE_WINDOW_BOUND] = { "The type 2 window of rkey {kx} is still bound. Invalidate it "
+				 "first." },
+	[CAUSE_WINDOW_OF_OTHER_QP] = { "The type 2 window of rkey {kx} works only on the QP that "
+				       "bound it. Bind one through this QP." },
+	[CAUSE_BAD_BINDING] = { "The window of rkey {kx} cannot be bound so: type 1 takes no "
+				"IBV_ACCESS_ZERO_BASED, and type 2 needs a length." },
 	[CAUSE_NO_SUCH_SRQ] = { "Its XRC domain has no SRQ {sx} in that process." },
+	[CAUSE_UNMAPPED] = { .function = word_memory_fault },
 	[CAUSE_BAD_RESPONSE] = { "The response has {s} bytes where {w} are due, or is of the wrong "
 				 "kind. Both sides must have the same path_mtu." },
+	[CAUSE_PEER_REFUSED] = { "The peer answered PSN {wx} with NAK code {s}. Look for its "
+				 "asynchronous event." },
+	[CAUSE_PEER_NOT_READY] = { "The peer had no receive, and rnr_retry is {w}. Post receives "
+				   "there before sending." },
+	[CAUSE_SEQUENCE_NAK] = { "The peer missed PSN {sx} each time, with retry_cnt {w}. Raise "
+				 "that, or mend the path." },
+	[CAUSE_TIMEOUT] = { "PSN {sx} got no answer, with retry_cnt {w}. Check the peer's address "
+			    "and QP number." },
+	[CAUSE_CQ_OVERRUN] = { "A CQ of {w} overran. Make it larger, or poll sooner." },
 	[CAUSE_DEVICE_FAILED] = { "The device has failed, or was opened before a fork. Open it "
 				  "again." },
-	[CAUSE_WRONG_STATE] = { "The QP is in {sS}, and this needs {wS}." },
-	[CAUSE_QUEUE_FULL] = { .function = queue_full },
+	[CAUSE_FLUSHED] = { "The QP was in ERR or SQE. The first error completion has the cause." },
+	[CAUSE_WRONG_STATE] = { "The QP is in {sS}, and this needs {wS}. Move it there with "
+				"ibv_modify_qp first." },
+	[CAUSE_QUEUE_FULL] = { .function = word_queue_full },
 	[CAUSE_TOO_MANY_SGES] = { "It has {s} SGEs, and the queue was created for {w}. Raise "
 				  "max_send_sge or max_recv_sge." },
 	[CAUSE_INLINE_TOO_LONG] = { "It has {s} inline bytes, and the QP was created with "
-				    "max_inline_data {w}." },
+				    "max_inline_data {w}. Raise that, or clear IBV_SEND_INLINE." },
 	[CAUSE_INLINE_NOT_SENT] = { "{sO} cannot be inline: it sends no data. Clear "
 				    "IBV_SEND_INLINE." },
+	[CAUSE_NO_ADDRESS_HANDLE] = { "wr.ud.ah is NULL. A UD request needs one from "
+				      "ibv_create_ah." },
 	[CAUSE_BAD_TRANSITION] = { "A QP cannot go from {sS} to {wS}. The way is RESET, INIT, RTR, "
 				   "RTS." },
 	[CAUSE_MISSING_ATTRIBUTE] = { "The move to {wS} also needs {sM} in the mask." },
 	[CAUSE_EXTRA_ATTRIBUTE] = { "For this type of QP, the move to {wS} does not take {sM}. "
 				    "Leave it out of the mask." },
-	[CAUSE_BAD_VALUE] = { .function = bad_value },
-	[CAUSE_NO_GRH] = { .function = no_grh },
-	[CAUSE_EMPTY_GID] = { .function = empty_gid },
+	[CAUSE_BAD_VALUE] = { .function = word_bad_value },
+	[CAUSE_NULL_ARGUMENT] = { "{f} is NULL, or not named in comp_mask, and this call needs "
+				  "one." },
+	[CAUSE_WRONG_MASK] = { "comp_mask is {sx}. This call needs {wx}, and none of the members "
+			       "that it names may be NULL." },
+	[CAUSE_WRONG_CURRENT_STATE] = { "cur_qp_state is {wS}, but the QP is in {sS}. Leave out "
+					"IBV_QP_CUR_STATE." },
+	[CAUSE_STILL_DRAINING] = { "It is still draining (requests under way: {s}). Wait for "
+				   "IBV_EVENT_SQ_DRAINED." },
+	[CAUSE_SRQ_OF_XRC] = { "srq is an XRC SRQ, which senders name by its number. Give the QP a "
+			       "basic SRQ, or none." },
+	[CAUSE_NO_SUCH_TARGET] = { "That XRC domain has no QP {sx} of type {wT} in this process." },
+	[CAUSE_DOMAIN_EXISTS] = { "The file of fd {s} has a domain already. Leave out O_EXCL to "
+				  "share it." },
+	[CAUSE_NO_SUCH_DOMAIN] = { "The file of fd {s} has no domain in this process. Add "
+				   "O_CREAT." },
+	[CAUSE_BAD_DESCRIPTOR] = { "fd {s} is not open. Give an open file, or -1." },
+	[CAUSE_NOT_ZERO_BASED] = { "The access flags are {sA}. Device memory needs "
+				   "IBV_ACCESS_ZERO_BASED, and takes no IBV_ACCESS_ON_DEMAND." },
+	[CAUSE_NO_GRH] = { .function = word_no_grh },
+	[CAUSE_EMPTY_GID] = { .function = word_empty_gid },
 	[CAUSE_WRITE_WITHOUT_LOCAL_WRITE] = { "The access flags are {sA}. Remote write and atomic "
 					      "rights also need IBV_ACCESS_LOCAL_WRITE." },
+	[CAUSE_OTHER_CONTEXT] = { "Its PD, CQs and other objects come from different "
+				  "ibv_open_device calls. Make all in one context; with rdma_cm, "
+				  "in id->verbs." },
+	[CAUSE_NOT_A_GROUP] = { "The GID is no group's. Use one in ff00::/8, or an IPv4 one in "
+				"224.0.0.0/4." },
+	[CAUSE_NOT_A_MEMBER] = { "It was never attached to that GID, or has been detached "
+				 "already." },
 	[CAUSE_BELOW_CONTENTS] = { "The queue holds {w}, which is more than its new size, {s}." },
-	[CAUSE_NO_SUCH_QUEUE] = { "This {sT} QP has no such queue of its own. With an SRQ, use "
-				  "ibv_post_srq_recv." },
-	[CAUSE_IN_USE] = { "It is still in use, by {s} QPs, MRs or other objects. Destroy or "
-			   "detach those first." },
-	[CAUSE_LIMIT_REACHED] = { "The process has {s}, and the device's limit is {w}." },
-	[CAUSE_UNSUPPORTED] = { .function = unsupported },
+	[CAUSE_NO_SUCH_QUEUE] = { .function = word_no_such_queue },
+	[CAUSE_NO_REQUEST_BEGUN] = { "An ibv_wr_set_ call came first. Begin each request with "
+				     "ibv_wr_send or another builder." },
+	[CAUSE_MISALIGNED_COPY] = { "The offset is {s} and the length {w}. Both must be multiples "
+				    "of 4." },
+	[CAUSE_IN_USE] = { "It is still in use ({f}: {s}). Destroy or detach those first." },
+	[CAUSE_LIMIT_REACHED] = { "The process has {s} {f}, and the device's limit is {w}. Look "
+				  "for a leak." },
+	[CAUSE_UNSUPPORTED] = { .function = word_unsupported },
 };
 
 static void add_value(struct line *line, uint64_t value, char form)
@@ -314,7 +194,7 @@ static void add_value(struct line *line, uint64_t value, char form)
 	else if (form < 'Z')
 		line_add(line, "%s", namers[(int)form](value));
 	else
-		line_add(line, form == 'x' ? "0x%" PRIx64 : "%" PRIu64, value);
+		line_add(line, form == 'x' ? "0x%" PRIx64 : "%" PRId64, value);
 }
 
 static void fill_in(struct line *line, const char *template, const struct fault *fault)
@@ -327,23 +207,23 @@ static void fill_in(struct line *line, const char *template, const struct fault 
 		template += plain;
 		if (!*template)
 			break;
-		add_value(line, template[1] == 's' ? fault->seen : fault->wanted, template[2]);
+		if (template[1] == 'f')
+			line_add(line, "%s", fault->field ? fault->field : "objects");
+		else if (template[1] == 'k')
+			add_value(line, fault->key, template[2]);
+		else
+			add_value(line, template[1] == 's' ? fault->seen : fault->wanted,
+				  template[2]);
 		template = strchr(template, '}') + 1;
 	}
 }
 
 void word_fault(struct line *line, const struct scene *scene, const struct fault *fault)
 {
-	const char *text = cause_text(fault->cause);
-
-	if (wordings[fault->cause].function) {
+	if (wordings[fault->cause].function)
 		wordings[fault->cause].function(line, scene, fault);
-	} else if (wordings[fault->cause].template) {
+	else if (wordings[fault->cause].template)
 		fill_in(line, wordings[fault->cause].template, fault);
-	} else {
-		line_add(line, " %c%s", *text >= 'a' ? *text - 'a' + 'A' : *text, text + 1);
-		if (fault->key)
-			line_add(line, " (key 0x%x)", fault->key);
-		line_add(line, ".");
-	}
+	else
+		line_add(line, " The cause: %s.", cause_text(fault->cause));
 }

@@ -13,17 +13,31 @@ struct scene {
 
 /* Each adds sentences that begin with a space. They read as well on the peer's side. */
 void word_fault(struct line *line, const struct scene *scene, const struct fault *fault);
-void word_memory_fault(struct line *line, const struct scene *scene, const struct fault *fault);
 
-/* For a request that got no answer. Returns the deeper cause, or CAUSE_NONE. */
-enum cause word_silence(struct line *line, struct device *device, const struct qp *qp);
+/* For a request that got no answer. */
+void word_silence(struct line *line, struct device *device, const struct qp *qp);
 
-/* Adds the peer's own account of why it refused. Returns its cause, or CAUSE_NONE. */
-enum cause word_peers_reason(struct line *line, struct device *device, const struct qp *qp,
-			     uint64_t causes);
+/* Adds the peer's own account of why it refused. Returns whether there was one. */
+bool word_peers_reason(struct line *line, struct device *device, const struct qp *qp,
+		       uint64_t causes);
 
 /* Such as "3.0 s". */
 void word_duration(struct line *line, uint64_t nanoseconds);
+
+struct words {
+	char text[24];
+};
+
+/* In decimal, unless it is so large that it must be a pointer or bit fields. */
+struct words wr_id_words(uint64_t wr_id);
+
+/* Its opcode's name. It may be NULL. */
+const char *packet_words(const struct packet *packet);
+
+static inline const char *plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}
 
 _Static_assert(CAUSE_FLUSHED < 64, "the causes of drops and failures must fit in a mask");
 

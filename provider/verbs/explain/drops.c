@@ -1,0 +1,75 @@
+#include "provider/verbs/explain/drops.h"
+
+#include "transport/wire/psn.h"
+
+/* Fewer could be a race with the receiver's set-up or teardown, or chance loss. */
+#define TELLING_TRIES 4
+/* Duplicates that come closer together were sent before we could have answered. */
+#define LEAST_RETRY_GAP (10 * MILLISECOND)
+
+static bool is_tried_in_vain(struct device *device, const struct event *event)
+{
+	const struct packet *packet = event->packet;
+	struct knock *knock = &device->explainer.knocks[packet->dest_qp % REMEMBERED_KNOCKS];
+	uint64_t now = device->neighbours.now;
+	bool is_same_qp = knock->dest_qp == packet->dest_qp;
+	bool goes_on = is_same_qp && psn_offset(knock->latest_psn, packet->psn) > 0;
+
+	knock->latest_psn = packet->psn;
+	if (goes_on)
+		return false;
+	if (!is_same_qp || knock->psn != packet->psn)
+		*knock = (struct knock){ packet->dest_qp, packet->psn, packet->psn };
+	if (event->fault.cause == CAUSE_DUPLICATE && now < knock->time + LEAST_RETRY_GAP)
+		return false;
+	knock->time = now;
+	return ++knock->tries == TELLING_TRIES;
+}
+
+/* A sender that can read our notes gives the reason itself, when its request fails. */
+static bool is_reliable_mistake(struct device *device, const struct scene *scene,
+				const struct event *event)
+{
+	const uint64_t unanswered = cause_bit(CAUSE_NO_SUCH_QP) | cause_bit(CAUSE_QP_NOT_READY) |
+				    cause_bit(CAUSE_PSN_AHEAD) | cause_bit(CAUSE_DUPLICATE);
+	enum cause cause = event->fault.cause;
+
+	if (cause == CAUSE_DUPLICATE && scene->qp && !scene->qp->responder.has_executed)
+		return true;
+	if (cause == CAUSE_PSN_AHEAD && scene->qp && scene->qp->responder.has_executed)
+		return false;
+	return unanswered & cause_bit(cause) && is_tried_in_vain(device, event) &&
+	       !neighbours_board(&device->neighbours,
+				 &(struct route){ .destination = event->envelope->source });
+}
+
+static bool is_unreliable_mistake(const struct device *device, const struct event *event)
+{
+	enum cause cause = event->fault.cause;
+
+	/* A member of a group need not want all that is sent to it, its own least of all. */
+	if (event->packet->dest_qp == QPN_MULTICAST &&
+	    (cause == CAUSE_NO_RECEIVE || cause == CAUSE_NO_SUCH_QP))
+		return false;
+	if (cause == CAUSE_NO_SUCH_QP)
+		return !explainer_find_death(device, event->packet->dest_qp, false);
+	if (cause == CAUSE_QP_NOT_READY)
+		return event->fault.seen == IBV_QPS_INIT;
+	return cause == CAUSE_BAD_QKEY || cause == CAUSE_UNREACHABLE ||
+	       cause == CAUSE_TOO_BIG_FOR_PATH ||
+	       (cause >= CAUSE_NO_RECEIVE && cause < CAUSE_BAD_RESPONSE &&
+		cause != CAUSE_BAD_SEQUENCE);
+}
+
+bool drop_is_a_mistake(struct device *device, const struct scene *scene, const struct event *event)
+{
+	enum service service = opcode_service(event->packet->opcode);
+	enum cause cause = event->fault.cause;
+
+	if (cause == CAUSE_WRONG_SOURCE || cause == CAUSE_WRONG_DESTINATION ||
+	    cause == CAUSE_WRONG_SERVICE)
+		return true;
+	return service == SERVICE_UD || service == SERVICE_UC
+		       ? is_unreliable_mistake(device, event)
+		       : is_reliable_mistake(device, scene, event);
+}
