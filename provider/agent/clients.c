@@ -98,7 +98,10 @@ static int serve_command(struct client *client)
 	if (length != sizeof(call) || call.type != REQUEST_CM_CALL)
 		return -EPROTO;
 	command_run(client->channel, &call, &result);
-	return message_send(client->watch.fd, &result, CM_RESULT_HEADER + result.out_length, NULL);
+	return message_send(client->watch.fd, &result,
+			    result.explanation.what.text[0] ? sizeof(result)
+							    : CM_RESULT_HEADER + result.out_length,
+			    NULL);
 }
 
 static void serve_client(struct watch *watch)

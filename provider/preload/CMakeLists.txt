@@ -6,7 +6,8 @@ foreach(property COMPILE_OPTIONS LINK_OPTIONS)
 endforeach()
 
 set(versions ${CMAKE_CURRENT_SOURCE_DIR}/versions.map)
-add_library(uroce_preload MODULE calls.c channels.c files.c next.c paths.c rdma_cm.c uverbs.c)
+add_library(uroce_preload MODULE calls.c channels.c explanations.c files.c lookout.c next.c
+	paths.c rdma_cm.c uverbs.c)
 # For the same reason it compiles the protocol by itself.
 get_target_property(protocol uroce_protocol SOURCES)
 list(TRANSFORM protocol PREPEND ${PROJECT_SOURCE_DIR}/provider/protocol/)

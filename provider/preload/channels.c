@@ -66,6 +66,11 @@ static struct channel_entry *entry_of(int fd)
 	return page ? &page[fd % PAGE_ENTRIES] : NULL;
 }
 
+const struct settings *channel_settings(void)
+{
+	return &table.settings;
+}
+
 bool channel_has_inode(int fd, ino_t inode)
 {
 	const struct channel_entry *entry = entry_of(fd);
@@ -189,7 +194,8 @@ static int request_channel(int connection, struct reply *reply)
 {
 	struct cm_open request = { .type = REQUEST_OPEN_CHANNEL,
 				   .mtu = table.settings.mtu,
-				   .cm_timeout = table.settings.cm_timeout };
+				   .cm_timeout = table.settings.cm_timeout,
+				   .wants_explanations = !table.settings.quiet };
 	struct descriptors token;
 	int error;
 
@@ -309,6 +315,7 @@ static int call_locked(const struct channel *channel, enum token_use token, stru
 	call->type = REQUEST_CM_CALL;
 	call->took_token = !error;
 	result->out_length = 0;
+	result->explanation.what.text[0] = '\0';
 	error = message_send(entry->connection, call, sizeof(*call), NULL);
 	if (error)
 		return error == -ECONNRESET ? -ENODEV : error;

@@ -8,6 +8,7 @@
 #include <sys/types.h>
 
 #include "provider/protocol/cm_channel.h"
+#include "provider/protocol/settings.h"
 
 /* It may be kept while another thread closes the descriptor. */
 struct channel {
@@ -16,6 +17,9 @@ struct channel {
 	int fd;
 	uint32_t number;
 };
+
+/* Valid once a channel has been opened. */
+const struct settings *channel_settings(void);
 
 /* Makes `fd` a new channel, with the flags that it has. */
 int channel_open(int fd);

@@ -7,6 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "provider/preload/explanations.h"
+#include "provider/preload/lookout.h"
 #include "transport/base/util.h"
 
 struct exchange {
@@ -24,6 +26,33 @@ static int pass_on(struct exchange *exchange)
 static int purge(struct exchange *exchange)
 {
 	return channel_call(exchange->channel, TOKEN_TAKEN, &exchange->call, &exchange->result);
+}
+
+/* For a command that makes an id wait for its peer. */
+static int ask_peer(struct exchange *exchange)
+{
+	int error = pass_on(exchange);
+
+	if (!error)
+		lookout_watch_channel(exchange->channel);
+	return error;
+}
+
+static int destroy_id(struct exchange *exchange)
+{
+	struct cm_destroyed destroyed;
+	uint16_t room = exchange->call.out_length;
+	int error;
+
+	if (room >= sizeof(struct rdma_ucm_destroy_id_resp))
+		exchange->call.out_length = sizeof(destroyed);
+	error = purge(exchange);
+	exchange->call.out_length =
+		(uint16_t)min_u64(room, sizeof(struct rdma_ucm_destroy_id_resp));
+	memcpy(&destroyed, exchange->result.out, sizeof(destroyed));
+	if (!error && destroyed.events_reported)
+		lookout_watch_destroy(destroyed.uid, destroyed.events_reported);
+	return error;
 }
 
 static int get_event(struct exchange *exchange)
@@ -85,7 +114,7 @@ static const struct command {
 	size_t response_offset;
 } commands[] = {
 	[RDMA_USER_CM_CMD_CREATE_ID] = { pass_on, RESPONSE(create_id) },
-	[RDMA_USER_CM_CMD_DESTROY_ID] = { purge, RESPONSE(destroy_id) },
+	[RDMA_USER_CM_CMD_DESTROY_ID] = { destroy_id, RESPONSE(destroy_id) },
 	[RDMA_USER_CM_CMD_QUERY_ROUTE] = { pass_on, RESPONSE(query) },
 	[RDMA_USER_CM_CMD_INIT_QP_ATTR] = { pass_on, RESPONSE(init_qp_attr) },
 	[RDMA_USER_CM_CMD_GET_EVENT] = { get_event, RESPONSE(get_event) },
@@ -95,6 +124,11 @@ static const struct command {
 	[RDMA_USER_CM_CMD_MIGRATE_ID] = { migrate_id, RESPONSE(migrate_id) },
 	[RDMA_USER_CM_CMD_QUERY] = { pass_on, RESPONSE(query) },
 	[RDMA_USER_CM_CMD_JOIN_MCAST] = { pass_on, RESPONSE(join_mcast) },
+	[RDMA_USER_CM_CMD_CONNECT] = { ask_peer },
+	[RDMA_USER_CM_CMD_ACCEPT] = { ask_peer },
+	[RDMA_USER_CM_CMD_DISCONNECT] = { ask_peer },
+	[COMMAND_RESOLVE_IB_SERVICE] = { pass_on },
+	[COMMAND_WRITE_EVENT] = { pass_on },
 };
 
 static int run(struct exchange *exchange)
@@ -109,6 +143,7 @@ static int run(struct exchange *exchange)
 			return -EFAULT;
 	}
 	error = command->run ? command->run(exchange) : pass_on(exchange);
+	explanation_print(&exchange->result.explanation);
 	if (!error && response)
 		memcpy((void *)(uintptr_t)response, exchange->result.out,
 		       min_u64(exchange->result.out_length, exchange->call.out_length));

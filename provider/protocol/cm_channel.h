@@ -12,8 +12,18 @@
 #pragma once
 
 #include <limits.h>
+#include <netinet/in.h>
 #include <stddef.h>
 #include <stdint.h>
+
+#include "provider/protocol/complaint.h"
+
+/* Two commands that older headers lack. */
+#define COMMAND_RESOLVE_IB_SERVICE 23
+#define COMMAND_WRITE_EVENT 24
+/* Our own. It only asks for the explanation of a wait that has lasted this long. */
+#define CM_COMMAND_STALL 0x10000
+#define CM_STALL_SECONDS 5
 
 /* Each is more than any structure of <rdma/rdma_user_cm.h> needs. */
 #define CM_MAX_IN 512
@@ -28,6 +38,7 @@ struct cm_open {
 	uint32_t type;	     /* REQUEST_OPEN_CHANNEL */
 	uint32_t mtu;	     /* in bytes */
 	uint32_t cm_timeout; /* a try waits 4.096 us << cm_timeout */
+	uint32_t wants_explanations;
 	char pcap[PATH_MAX]; /* or empty */
 };
 
@@ -45,11 +56,25 @@ struct cm_call {
 	_Alignas(8) uint8_t option[CM_MAX_OPTION];
 };
 
-/* Sent whole, or cut after `out_length` bytes of `out`. */
+/* DESTROY_ID's `out`: the kernel's response, and more for a caller with room for it. */
+struct cm_destroyed {
+	uint32_t events_reported, reserved;
+	uint64_t uid;
+};
+
+struct cm_explanation {
+	struct complaint what, why;
+	/* Unless `request` is 0, a better `why` may be in a note of slot 0 on the peer's board. */
+	struct in6_addr peer, source;
+	uint32_t request, peer_is_active; /* the note's `dest_qp` and `cause` */
+};
+
+/* Sent whole if it has an explanation, or else cut after `out_length` bytes of `out`. */
 struct cm_result {
 	int32_t error;
 	uint32_t out_length; /* the program gets no more than it has room for */
 	_Alignas(8) uint8_t out[CM_MAX_OUT];
+	struct cm_explanation explanation;
 };
 
 #define CM_RESULT_HEADER offsetof(struct cm_result, out)

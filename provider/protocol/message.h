@@ -10,7 +10,7 @@
 #include "provider/protocol/settings.h"
 
 /* Covers the messages and the board. A hello's type and version, and the reply, never change. */
-#define PROTOCOL_VERSION 3
+#define PROTOCOL_VERSION 4
 
 enum request_type {
 	REQUEST_HELLO,	       /* first, and only once */

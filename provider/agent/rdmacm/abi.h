@@ -32,12 +32,6 @@ enum rdma_cm_event_type {
 	RDMA_CM_EVENT_INTERNAL,
 };
 
-/* Two commands that older headers lack. */
-enum {
-	COMMAND_RESOLVE_IB_SERVICE = RDMA_USER_CM_CMD_JOIN_MCAST + 1,
-	COMMAND_WRITE_EVENT,
-};
-
 struct write_event {
 	uint32_t id, reserved, event, status;
 	uint64_t argument;

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "provider/agent/rdmacm/device.h"
+#include "provider/agent/rdmacm/explain.h"
 
 #define MAX_BACKLOG 1024
 
@@ -30,7 +31,8 @@ static int find_gid(struct rdmacm *rdmacm, const struct endpoint *endpoint,
 
 	*gid = NULL;
 	if (IN6_IS_ADDR_LINKLOCAL(address) && !endpoint->scope)
-		return -EINVAL;
+		return refuse(rdmacm, -EINVAL, "%s is link-local, and needs a scope: add %%%s.",
+			      address_text(address).text, settings->netdev);
 	if (device_has_gid(settings, address)) {
 		*gid = address;
 		return 0;
@@ -40,10 +42,19 @@ static int find_gid(struct rdmacm *rdmacm, const struct endpoint *endpoint,
 	if (!address_is_loopback(address) &&
 	    (routing_look_up(&rdmacm->routing, address, NULL, endpoint->scope, &route) ||
 	     !route.is_local))
-		return -EADDRNOTAVAIL;
+		return refuse(rdmacm, -EADDRNOTAVAIL,
+			      "%s is not an address of this machine. " DEVICE_NAME
+			      " has %s: bind to that, or to the wildcard.",
+			      address_text(address).text, settings_address_list(settings).text);
 	if (device_is_loopback(settings))
 		*gid = &settings->addresses[0];
-	return *gid || address_is_loopback(address) ? 0 : -ENODEV;
+	if (*gid || address_is_loopback(address))
+		return 0;
+	return refuse(rdmacm, -ENODEV,
+		      "%s is an address of this machine, but no RDMA device has it. " DEVICE_NAME
+		      " has %s on %s: bind to that, or run with --addr %s.",
+		      address_text(address).text, settings_address_list(settings).text,
+		      settings->netdev, address_text(address).text);
 }
 
 int bind_id(struct cm_id *id, const struct endpoint *endpoint)
@@ -52,8 +63,10 @@ int bind_id(struct cm_id *id, const struct endpoint *endpoint)
 	const struct in6_addr *gid;
 	int error;
 
-	if (id->state != ID_IDLE || endpoint->family == AF_UNSPEC)
-		return -EINVAL;
+	if (id->state != ID_IDLE)
+		return refuse_state(id, "new: an id is bound only once");
+	if (endpoint->family == AF_UNSPEC)
+		return refuse_family(id);
 	error = find_gid(id->rdmacm, endpoint, &gid);
 	if (error)
 		return error;
@@ -63,6 +76,7 @@ int bind_id(struct cm_id *id, const struct endpoint *endpoint)
 		source->is_single_family = endpoint->family == AF_INET || ipv6_binds_alone();
 	error = ports_bind(&id->rdmacm->ports, source);
 	if (error) {
+		refuse_port(id, error);
 		source->endpoint = (struct endpoint){ 0 };
 		return error;
 	}
@@ -73,13 +87,24 @@ int bind_id(struct cm_id *id, const struct endpoint *endpoint)
 	return 0;
 }
 
+static int bind_as_asked(struct cm_id *id, const struct endpoint *endpoint)
+{
+	int error = bind_id(id, endpoint);
+
+	/* Binding each of the machine's addresses, with no port, is how programs find the device's.
+	 */
+	if (error == -ENODEV && !endpoint->port)
+		id->rdmacm->refusal.text[0] = '\0';
+	return error;
+}
+
 int bind_command_ip(struct command *command)
 {
 	const struct rdma_ucm_bind_ip *in = command->in;
 	struct endpoint endpoint;
 
-	return endpoint_from_socket(&endpoint, &in->addr) ? -EINVAL
-							  : bind_id(command->id, &endpoint);
+	return endpoint_from_socket(&endpoint, &in->addr) ? refuse_family(command->id)
+							  : bind_as_asked(command->id, &endpoint);
 }
 
 /* librdmacm tries AF_IB with this when it starts, and keeps to IP when that is refused. */
@@ -89,7 +114,7 @@ int bind_command_any(struct command *command)
 	struct endpoint endpoint;
 	int error = endpoint_from_socket(&endpoint, &in->addr);
 
-	return error ? error : bind_id(command->id, &endpoint);
+	return error ? error : bind_as_asked(command->id, &endpoint);
 }
 
 int bind_command_listen(struct command *command)
@@ -97,12 +122,15 @@ int bind_command_listen(struct command *command)
 	const struct rdma_ucm_listen *in = command->in;
 	struct endpoint wildcard = endpoint_wildcard(AF_INET);
 	struct cm_id *id = command->id;
-	int error = id->state == ID_BOUND ? 0 : bind_id(id, &wildcard);
+	int error = id->state == ID_IDLE ? bind_id(id, &wildcard) : 0;
 
-	if (!error)
-		error = ports_listen(&id->rdmacm->ports, &id->source);
 	if (error)
 		return error;
+	if (id->state != ID_BOUND)
+		return refuse_state(id, "new or bound");
+	error = ports_listen(&id->rdmacm->ports, &id->source);
+	if (error)
+		return refuse_port(id, error);
 	id->state = ID_LISTENING;
 	id->backlog = in->backlog && in->backlog < MAX_BACKLOG ? in->backlog : MAX_BACKLOG;
 	return 0;

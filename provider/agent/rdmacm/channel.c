@@ -26,8 +26,10 @@ static void close_channel(struct channel *channel)
 	struct rdmacm *rdmacm = channel->rdmacm;
 
 	qp1_begin(&rdmacm->qp1);
+	rdmacm->closing = channel;
 	while (!list_is_empty(&channel->ids))
 		id_destroy(container_of(channel->ids.next, struct cm_id, in_channel));
+	rdmacm->closing = NULL;
 	qp1_end(&rdmacm->qp1);
 	if (channel->client)
 		client_drop(channel->client);
@@ -90,6 +92,8 @@ int channel_open(struct rdmacm *rdmacm, struct client *client, const struct cm_o
 		return -ENOMEM;
 	*channel = (struct channel){ .rdmacm = rdmacm,
 				     .client = client,
+				     .pid = client->pid,
+				     .wants_explanations = request->wants_explanations,
 				     .mtu = request->mtu,
 				     .cm_timeout = (uint8_t)request->cm_timeout };
 	list_init(&channel->ids);

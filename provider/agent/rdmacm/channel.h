@@ -14,7 +14,8 @@ struct channel {
 	struct rdmacm *rdmacm;
 	struct client *client; /* or NULL, once its connection has gone */
 	struct watch token;
-	bool token_is_out;
+	bool token_is_out, wants_explanations;
+	int pid;
 	uint32_t mtu;
 	uint8_t cm_timeout;
 	struct capture_file *capture; /* or NULL */

@@ -3,6 +3,7 @@
 #include "provider/agent/rdmacm/bind.h"
 #include "provider/agent/rdmacm/connection.h"
 #include "provider/agent/rdmacm/events.h"
+#include "provider/agent/rdmacm/explain.h"
 #include "provider/agent/rdmacm/multicast.h"
 #include "provider/agent/rdmacm/options.h"
 #include "provider/agent/rdmacm/qp_attributes.h"
@@ -16,6 +17,7 @@ enum command_flags {
 };
 
 struct command_rule {
+	const char *name; /* of the function of librdmacm that sends it */
 	int (*run)(struct command *command);
 	unsigned int flags;
 	uint16_t least_in, id_offset;
@@ -25,7 +27,8 @@ struct command_rule {
 /* That takes a subnet administrator, which Ethernet does not have. */
 static int resolve_ib_service(struct command *command)
 {
-	return -EOPNOTSUPP;
+	return refuse(command->channel->rdmacm, -EOPNOTSUPP,
+		      "RoCE has no subnet administrator. Resolve an IP address.");
 }
 
 #define IN(type) .least_in = sizeof(struct type), .id_offset = offsetof(struct type, id)
@@ -38,47 +41,60 @@ static int resolve_ib_service(struct command *command)
 
 /* clang-format off */
 static const struct command_rule rules[] = {
-	[RDMA_USER_CM_CMD_CREATE_ID] = { id_command_create, 0,
+	[RDMA_USER_CM_CMD_CREATE_ID] = { "rdma_create_id", id_command_create, 0,
 		sizeof(struct rdma_ucm_create_id), OUT(rdma_ucm_create_id_resp) },
-	[RDMA_USER_CM_CMD_DESTROY_ID] = { id_command_destroy, HAS_ID,
-		IN(rdma_ucm_destroy_id), OUT(rdma_ucm_destroy_id_resp) },
-	[RDMA_USER_CM_CMD_MIGRATE_ID] = { id_command_migrate, 0,
+	[RDMA_USER_CM_CMD_DESTROY_ID] = { "rdma_destroy_id", id_command_destroy, HAS_ID,
+		IN(rdma_ucm_destroy_id), GROWN_OUT(cm_destroyed, reserved) },
+	[RDMA_USER_CM_CMD_MIGRATE_ID] = { "rdma_migrate_id", id_command_migrate, 0,
 		IN(rdma_ucm_migrate_id), OUT(rdma_ucm_migrate_resp) },
-	[RDMA_USER_CM_CMD_SET_OPTION] = { options_set, HAS_ID, IN(rdma_ucm_set_option) },
-	[RDMA_USER_CM_CMD_GET_EVENT] = { event_get, 0,
+	[RDMA_USER_CM_CMD_SET_OPTION] = { "rdma_set_option",
+		options_set, HAS_ID, IN(rdma_ucm_set_option) },
+	[RDMA_USER_CM_CMD_GET_EVENT] = { "rdma_get_cm_event", event_get, 0,
 		sizeof(struct rdma_ucm_get_event), GROWN_OUT(rdma_ucm_event_resp, reserved) },
-	[COMMAND_WRITE_EVENT] = { event_write, HAS_ID | RAISES, IN(write_event) },
+	[COMMAND_WRITE_EVENT] = { "rdma_write_cm_event",
+		event_write, HAS_ID | RAISES, IN(write_event) },
 
-	[RDMA_USER_CM_CMD_BIND_IP] = { bind_command_ip, HAS_ID, IN(rdma_ucm_bind_ip) },
-	[RDMA_USER_CM_CMD_BIND] = { bind_command_any, HAS_ID, IN(rdma_ucm_bind) },
-	[RDMA_USER_CM_CMD_LISTEN] = { bind_command_listen, HAS_ID, IN(rdma_ucm_listen) },
-	[RDMA_USER_CM_CMD_RESOLVE_IP] = { resolve_ip, HAS_ID | RAISES, IN(rdma_ucm_resolve_ip) },
-	[RDMA_USER_CM_CMD_RESOLVE_ADDR] = { resolve_any, HAS_ID | RAISES,
+	[RDMA_USER_CM_CMD_BIND_IP] = { "rdma_bind_addr",
+		bind_command_ip, HAS_ID, IN(rdma_ucm_bind_ip) },
+	[RDMA_USER_CM_CMD_BIND] = { "rdma_bind_addr", bind_command_any, HAS_ID, IN(rdma_ucm_bind) },
+	[RDMA_USER_CM_CMD_LISTEN] = { "rdma_listen",
+		bind_command_listen, HAS_ID, IN(rdma_ucm_listen) },
+	[RDMA_USER_CM_CMD_RESOLVE_IP] = { "rdma_resolve_addr",
+		resolve_ip, HAS_ID | RAISES, IN(rdma_ucm_resolve_ip) },
+	[RDMA_USER_CM_CMD_RESOLVE_ADDR] = { "rdma_resolve_addr", resolve_any, HAS_ID | RAISES,
 		IN(rdma_ucm_resolve_addr) },
-	[RDMA_USER_CM_CMD_RESOLVE_ROUTE] = { resolve_route, HAS_ID | HAS_DEVICE | RAISES,
+	[RDMA_USER_CM_CMD_RESOLVE_ROUTE] = { "rdma_resolve_route",
+		resolve_route, HAS_ID | HAS_DEVICE | RAISES,
 		IN(rdma_ucm_resolve_route) },
-	[COMMAND_RESOLVE_IB_SERVICE] = { resolve_ib_service },
-	[RDMA_USER_CM_CMD_QUERY_ROUTE] = { query_route, HAS_ID,
+	[COMMAND_RESOLVE_IB_SERVICE] = { "rdma_resolve_addrinfo", resolve_ib_service },
+	[RDMA_USER_CM_CMD_QUERY_ROUTE] = { "rdma_get_cm_event", query_route, HAS_ID,
 		IN(rdma_ucm_query), GROWN_OUT(rdma_ucm_query_route_resp, ibdev_index) },
-	[RDMA_USER_CM_CMD_QUERY] = { query_part, HAS_ID,
+	[RDMA_USER_CM_CMD_QUERY] = { "rdma_get_cm_event", query_part, HAS_ID,
 		IN(rdma_ucm_query), GROWN_OUT(rdma_ucm_query_addr_resp, ibdev_index) },
 
-	[RDMA_USER_CM_CMD_INIT_QP_ATTR] = { qp_attributes_get, HAS_ID | HAS_DEVICE,
+	[RDMA_USER_CM_CMD_INIT_QP_ATTR] = { "rdma_init_qp_attr",
+		qp_attributes_get, HAS_ID | HAS_DEVICE,
 		IN(rdma_ucm_init_qp_attr), OUT(ib_uverbs_qp_attr) },
-	[RDMA_USER_CM_CMD_CONNECT] = { connection_connect, HAS_ID | HAS_DEVICE | RAISES,
+	[RDMA_USER_CM_CMD_CONNECT] = { "rdma_connect",
+		connection_connect, HAS_ID | HAS_DEVICE | RAISES,
 		GROWN_IN(rdma_ucm_connect, reserved) },
-	[RDMA_USER_CM_CMD_ACCEPT] = { connection_accept, HAS_ID | HAS_DEVICE,
+	[RDMA_USER_CM_CMD_ACCEPT] = { "rdma_accept", connection_accept, HAS_ID | HAS_DEVICE,
 		GROWN_IN(rdma_ucm_accept, reserved) },
-	[RDMA_USER_CM_CMD_REJECT] = { connection_reject, HAS_ID | HAS_DEVICE, IN(rdma_ucm_reject) },
-	[RDMA_USER_CM_CMD_NOTIFY] = { connection_notify, HAS_ID | HAS_DEVICE, IN(rdma_ucm_notify) },
-	[RDMA_USER_CM_CMD_DISCONNECT] = { connection_disconnect, HAS_ID | HAS_DEVICE,
+	[RDMA_USER_CM_CMD_REJECT] = { "rdma_reject",
+		connection_reject, HAS_ID | HAS_DEVICE, IN(rdma_ucm_reject) },
+	[RDMA_USER_CM_CMD_NOTIFY] = { "rdma_notify",
+		connection_notify, HAS_ID | HAS_DEVICE, IN(rdma_ucm_notify) },
+	[RDMA_USER_CM_CMD_DISCONNECT] = { "rdma_disconnect",
+		connection_disconnect, HAS_ID,
 		IN(rdma_ucm_disconnect) },
 
-	[RDMA_USER_CM_CMD_JOIN_IP_MCAST] = { multicast_join_ip, HAS_ID | HAS_DEVICE | RAISES,
+	[RDMA_USER_CM_CMD_JOIN_IP_MCAST] = { "rdma_join_multicast",
+		multicast_join_ip, HAS_ID | HAS_DEVICE | RAISES,
 		IN(rdma_ucm_join_ip_mcast), OUT(rdma_ucm_create_id_resp) },
-	[RDMA_USER_CM_CMD_JOIN_MCAST] = { multicast_join_any, HAS_ID | HAS_DEVICE | RAISES,
+	[RDMA_USER_CM_CMD_JOIN_MCAST] = { "rdma_join_multicast",
+		multicast_join_any, HAS_ID | HAS_DEVICE | RAISES,
 		IN(rdma_ucm_join_mcast), OUT(rdma_ucm_create_id_resp) },
-	[RDMA_USER_CM_CMD_LEAVE_MCAST] = { multicast_leave, 0,
+	[RDMA_USER_CM_CMD_LEAVE_MCAST] = { "rdma_leave_multicast", multicast_leave, 0,
 		IN(rdma_ucm_destroy_id), OUT(rdma_ucm_destroy_id_resp) },
 };
 /* clang-format on */
@@ -100,10 +116,27 @@ static int admit(const struct command_rule *rule, const struct cm_call *call,
 	memcpy(&handle, call->in + rule->id_offset, sizeof(handle));
 	command->id = id_find(command->channel, handle, &error);
 	if (!command->id)
-		return error;
+		return refuse(command->channel->rdmacm, error,
+			      "The id was destroyed, or belongs to another event channel.");
 	if (rule->flags & HAS_DEVICE && !command->id->has_device)
-		return -EINVAL;
-	return rule->flags & RAISES && channel_is_full(command->channel) ? -ENOMEM : 0;
+		return refuse_without_device(command->id);
+	if (rule->flags & RAISES && channel_is_full(command->channel))
+		return refuse(command->channel->rdmacm, -ENOMEM,
+			      "%d events wait in the channel. Take them with rdma_get_cm_event.",
+			      MAX_CHANNEL_EVENTS);
+	return 0;
+}
+
+static void explain_refusal(const struct command_rule *rule, const struct command *command,
+			    int error)
+{
+	const char *reason = command->channel->rdmacm->refusal.text;
+
+	if (!*reason || !command->channel->wants_explanations)
+		return;
+	complain(&command->explanation->what, 0, "%s failed: %s (%d).", rule->name,
+		 strerror(-error), -error);
+	complain(&command->explanation->why, 0, " %s", reason);
 }
 
 static int dispatch(struct channel *channel, const struct cm_call *call, struct cm_result *result)
@@ -111,19 +144,27 @@ static int dispatch(struct channel *channel, const struct cm_call *call, struct 
 	struct command command = { .channel = channel,
 				   .in = call->in,
 				   .out = result->out,
+				   .explanation = &result->explanation,
 				   .option = call->option,
 				   .option_length = call->option_length };
 	const struct command_rule *rule;
 	int error;
 
+	if (call->command == CM_COMMAND_STALL) {
+		explain_stall(channel, &result->explanation);
+		return 0;
+	}
 	if (call->command >= ARRAY_SIZE(rules))
 		return -EINVAL;
 	rule = &rules[call->command];
+	channel->rdmacm->refusal.text[0] = '\0';
 	error = admit(rule, call, &command);
 	if (!error)
 		error = rule->run(&command);
 	if (!error)
 		result->out_length = (uint32_t)min_u64(rule->out_length, call->out_length);
+	else
+		explain_refusal(rule, &command, error);
 	return error;
 }
 

@@ -10,7 +10,8 @@ struct command {
 	struct channel *channel;
 	struct cm_id *id; /* if it names one */
 	const void *in;
-	void *out; /* zeroed */
+	void *out;			    /* zeroed */
+	struct cm_explanation *explanation; /* zeroed; for an event's */
 	const uint8_t *option;
 	size_t option_length;
 };

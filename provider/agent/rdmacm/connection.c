@@ -1,10 +1,14 @@
 #include "provider/agent/rdmacm/connection.h"
 
+#include "provider/agent/rdmacm/explain.h"
 #include "provider/agent/rdmacm/ip_header.h"
+#include "provider/agent/rdmacm/reasons.h"
 
 #define CM_RETRIES 15
 #define MAX_RETRY_COUNT 7
 #define TARGET_ACK_DELAY 16
+#define ANSWERABLE \
+	"that of a CONNECT_REQUEST or CONNECT_RESPONSE, unanswered, whose peer still waits"
 #define REJECT_VENDOR_OPTION 35
 
 static uint8_t clamp_retries(uint8_t count)
@@ -12,12 +16,28 @@ static uint8_t clamp_retries(uint8_t count)
 	return (uint8_t)min_u64(count, MAX_RETRY_COUNT);
 }
 
+static int refuse_private_data(const struct cm_id *id, size_t length, enum cm_kind kind,
+			       size_t taken)
+{
+	return refuse(
+		id->rdmacm, -EINVAL,
+		"private_data_len is %zu, and a %s has room for %zu. Send the rest once connected.",
+		length, cm_kind_name(kind), cm_private_length(kind) - taken);
+}
+
+static void begin_wait(struct cm_id *id)
+{
+	id->asked_at = id->rdmacm->qp1.cm.now;
+	id->has_told_stall = false;
+}
+
 /* The fields that a request and a reply have in common. */
 static int fill_message(const struct cm_id *id, const struct rdma_ucm_conn_param *param,
 			size_t private_offset, struct cm_message *message)
 {
 	if (private_offset + param->private_data_len > cm_private_length(message->kind))
-		return -EINVAL;
+		return refuse_private_data(id, param->private_data_len, message->kind,
+					   private_offset);
 	memcpy(message->private_data + private_offset, param->private_data,
 	       param->private_data_len);
 	message->qpn = param->qp_num & QPN_MASK;
@@ -55,9 +75,8 @@ static struct cm_message request_of(const struct cm_id *id)
 
 static bool can_connect(const struct cm_id *id)
 {
-	return id->state == ID_ROUTE_RESOLVED &&
-	       (id->qp_type == IBV_QPT_RC || id->qp_type == IBV_QPT_UC ||
-		id->qp_type == IBV_QPT_UD || id->qp_type == IBV_QPT_XRC_SEND);
+	return id->qp_type == IBV_QPT_RC || id->qp_type == IBV_QPT_UC ||
+	       id->qp_type == IBV_QPT_UD || id->qp_type == IBV_QPT_XRC_SEND;
 }
 
 int connection_connect(struct command *command)
@@ -68,8 +87,14 @@ int connection_connect(struct command *command)
 	struct cm_message request;
 	int error;
 
+	if (id->state != ID_ROUTE_RESOLVED)
+		return refuse_state(id, "fresh from ROUTE_RESOLVED: each attempt takes a new id, "
+					"rdma_resolve_addr and rdma_resolve_route");
 	if (!in->conn_param.valid || !can_connect(id))
-		return -EINVAL;
+		return refuse(id->rdmacm, -EINVAL,
+			      "It takes a conn_param, and a QP type of RC, UC, UD or XRC_SEND. The "
+			      "id has type %d.",
+			      id->qp_type);
 	id->retry_count = clamp_retries(in->conn_param.retry_count);
 	request = request_of(id);
 	ip_header_write(&request, id->source.port_space, &id->source.endpoint, &id->destination);
@@ -84,6 +109,7 @@ int connection_connect(struct command *command)
 	if (error)
 		return error;
 	id->state = ID_CONNECTING;
+	begin_wait(id);
 	id->interest = recorder_follow(&qp1->recorder, id->channel->capture,
 				       id->connection->request.local_id, &id->path.remote_gid);
 	return 0;
@@ -106,13 +132,22 @@ int connection_accept(struct command *command)
 	int error;
 
 	if (id->state != ID_CONNECTING)
-		return -EINVAL;
+		return refuse_state(id, ANSWERABLE);
 	error = in->conn_param.valid ? send_reply(id, &in->conn_param) : cm_confirm(id->connection);
 	/* The peer is not left waiting for an answer that could not be given. */
-	if (error)
-		cm_reject(id->connection, CM_REJECT_CONSUMER, "", 0);
-	else if (in->conn_param.valid)
+	if (error) {
+		if (!id->rdmacm->refusal.text[0])
+			refuse_state(id, ANSWERABLE);
+		if (!cm_reject(id->connection, CM_REJECT_CONSUMER, "", 0))
+			reason_post(id->connection, id_pid(id), "Its rdma_accept failed. %s",
+				    id->rdmacm->refusal.text);
+	} else if (in->conn_param.valid) {
 		id->uid = in->uid;
+		reason_post(id->connection, id_pid(id),
+			    "The program accepted, so the answer was lost or late. Check any "
+			    "--fault rule.");
+		begin_wait(id);
+	}
 	return error;
 }
 
@@ -121,26 +156,44 @@ int connection_reject(struct command *command)
 	const struct rdma_ucm_reject *in = command->in;
 	uint16_t reason = in->reason ? in->reason : CM_REJECT_CONSUMER;
 	struct cm_id *id = command->id;
+	enum cm_kind kind = id_is_datagram(id) ? CM_SIDR_REP : CM_REJ;
 
-	if (!id->connection || (reason != CM_REJECT_CONSUMER && reason != REJECT_VENDOR_OPTION))
-		return -EINVAL;
-	return cm_reject(id->connection, reason, in->private_data, in->private_data_len);
+	if (!id->connection)
+		return refuse_state(id, ANSWERABLE);
+	if (reason != CM_REJECT_CONSUMER && reason != REJECT_VENDOR_OPTION)
+		return refuse(id->rdmacm, -EINVAL, "The reason is %u, and must be %d or %d.",
+			      reason, CM_REJECT_CONSUMER, REJECT_VENDOR_OPTION);
+	if (in->private_data_len > cm_private_length(kind))
+		return refuse_private_data(id, in->private_data_len, kind, 0);
+	if (cm_reject(id->connection, reason, in->private_data, in->private_data_len))
+		return refuse_state(id, ANSWERABLE);
+	reason_post(id->connection, id_pid(id),
+		    "The program called rdma_reject, with %u bytes of private data. Look at its "
+		    "output.",
+		    in->private_data_len);
+	return 0;
 }
 
 int connection_notify(struct command *command)
 {
 	const struct rdma_ucm_notify *in = command->in;
 
-	if (!command->id->connection || in->event != IBV_EVENT_COMM_EST)
-		return -EINVAL;
+	if (!command->id->connection)
+		return refuse_state(command->id, "one that has accepted");
+	if (in->event != IBV_EVENT_COMM_EST)
+		return refuse(command->id->rdmacm, -EINVAL, "Event %u is not IBV_EVENT_COMM_EST.",
+			      in->event);
+	/* It races with the RTU by its nature, so its failure needs no words. */
 	return cm_notify(command->id->connection);
 }
 
 int connection_disconnect(struct command *command)
 {
+	/* Clean-up code calls it on any id, so this needs no words. */
 	if (!command->id->connection)
 		return -EINVAL;
 	/* As on Linux, it is no error that there is nothing left to end. */
-	cm_disconnect(command->id->connection);
+	if (!cm_disconnect(command->id->connection))
+		begin_wait(command->id);
 	return 0;
 }

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "provider/agent/rdmacm/explain.h"
 #include "provider/agent/rdmacm/multicast.h"
 
 static void enqueue(struct channel *channel, struct cm_event *event)
@@ -23,6 +24,7 @@ static void free_event(struct cm_event *event)
 		event->id->waiting_requests--;
 	dequeue(event);
 	list_remove(&event->in_id);
+	free(event->explanation);
 	free(event);
 }
 
@@ -75,6 +77,8 @@ int event_get(struct command *command)
 		return -EAGAIN;
 	event = container_of(channel->events.next, struct cm_event, in_channel);
 	memcpy(command->out, &event->response, sizeof(event->response));
+	if (event->explanation)
+		*command->explanation = *event->explanation;
 	event->id->events_reported++;
 	if (event->group)
 		event->group->events_reported++;
@@ -90,7 +94,8 @@ int event_write(struct command *command)
 	struct cm_event *event;
 
 	if (in->event != RDMA_CM_EVENT_USER && in->event != RDMA_CM_EVENT_INTERNAL)
-		return -EINVAL;
+		return refuse(command->id->rdmacm, -EINVAL, "Event %u is not RDMA_CM_EVENT_USER.",
+			      in->event);
 	event = event_raise(command->id, (enum rdma_cm_event_type)in->event, (int)in->status);
 	if (!event)
 		return -ENOMEM;

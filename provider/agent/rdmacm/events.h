@@ -7,9 +7,10 @@ struct group;
 
 struct cm_event {
 	struct list in_channel, in_id;
-	struct cm_id *id;	 /* that it counts against */
-	struct cm_id *requester; /* a CONNECT_REQUEST's new id, which the event owns */
-	struct group *group;	 /* that it also counts against, or NULL */
+	struct cm_id *id;		    /* that it counts against */
+	struct cm_id *requester;	    /* a CONNECT_REQUEST's new id, which the event owns */
+	struct group *group;		    /* that it also counts against, or NULL */
+	struct cm_explanation *explanation; /* or NULL */
 	struct rdma_ucm_event_resp response;
 };
 

@@ -3,7 +3,9 @@
 #include <stdlib.h>
 
 #include "provider/agent/rdmacm/events.h"
+#include "provider/agent/rdmacm/explain.h"
 #include "provider/agent/rdmacm/multicast.h"
+#include "provider/agent/rdmacm/reasons.h"
 
 struct cm_id *id_create(struct rdmacm *rdmacm, uint16_t port_space, enum ibv_qp_type qp_type)
 {
@@ -29,8 +31,10 @@ void id_destroy(struct cm_id *id)
 {
 	events_discard(id, NULL);
 	multicast_leave_all(id);
-	if (id->connection)
+	if (id->connection) {
+		reason_post_release(id);
 		cm_release(id->connection);
+	}
 	recorder_let_go(&id->rdmacm->qp1.recorder, id->interest);
 	list_remove(&id->source.node);
 	list_remove(&id->in_channel);
@@ -74,10 +78,14 @@ int id_command_create(struct command *command)
 	struct cm_id *id;
 
 	if (qp_type < 0)
-		return qp_type;
+		return refuse(command->channel->rdmacm, qp_type,
+			      "0x%x is not a port space. Use one of RDMA_PS_*.", in->ps);
 	id = id_create(command->channel->rdmacm, in->ps, (enum ibv_qp_type)qp_type);
 	if (!id)
-		return -ENOMEM;
+		return refuse(
+			command->channel->rdmacm, -ENOMEM,
+			"The device has %u ids, and its limit is %d. Destroy those that are done.",
+			command->channel->rdmacm->ids.count, MAX_IDS);
 	id->uid = in->uid;
 	id_set_channel(id, command->channel);
 	out->id = id->entry.id;
@@ -86,8 +94,9 @@ int id_command_create(struct command *command)
 
 int id_command_destroy(struct command *command)
 {
-	struct rdma_ucm_destroy_id_resp *out = command->out;
+	struct cm_destroyed *out = command->out;
 
+	out->uid = command->id->uid;
 	out->events_reported = command->id->events_reported;
 	id_destroy(command->id);
 	return 0;

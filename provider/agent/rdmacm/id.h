@@ -50,6 +50,10 @@ struct cm_id {
 	struct list events;
 	uint32_t events_reported;
 
+	uint64_t asked_at; /* when it began to wait for its peer */
+	bool has_told_stall;
+	int listener_pid; /* of a requester */
+
 	bool has_family_option, has_ack_timeout;
 	uint8_t type_of_service, ack_timeout;
 };

@@ -2,8 +2,10 @@
 
 #include "provider/agent/rdmacm/device.h"
 #include "provider/agent/rdmacm/events.h"
+#include "provider/agent/rdmacm/explain.h"
 #include "provider/agent/rdmacm/ip_header.h"
 #include "provider/agent/rdmacm/qp_attributes.h"
+#include "provider/agent/rdmacm/reasons.h"
 
 /* The whole field is passed on: the wire does not say how much of it was meant. */
 static void add_private_data(struct cm_event *event, const struct cm_message *message,
@@ -92,15 +94,32 @@ bool incoming_has_listener(struct cm *cm, const struct cm_message *request,
 	return find_listener(container_of(cm, struct rdmacm, qp1.cm), request, peer, &ends);
 }
 
-static int check_request(const struct cm_id *listener, const struct cm_message *request)
+static int check_request(const struct cm_id *listener, const struct cm_connection *connection)
 {
-	if (listener->qp_type && listener->qp_type != qp_type_of(request))
+	const struct cm_message *request = &connection->request;
+	int pid = id_pid(listener);
+
+	if (listener->qp_type && listener->qp_type != qp_type_of(request)) {
+		reason_post(connection, pid,
+			    "The listener is for ibv_qp_type %d, and the request for %d.",
+			    listener->qp_type, qp_type_of(request));
 		return CM_REJECT_CONSUMER;
+	}
 	if (request->kind == CM_REQ &&
-	    (request->mtu < IBV_MTU_256 || request->mtu > mtu_code(listener->channel->mtu)))
+	    (request->mtu < IBV_MTU_256 || request->mtu > mtu_code(listener->channel->mtu))) {
+		reason_post(connection, pid, "The listener's MTU is %u. Give both ends that --mtu.",
+			    listener->channel->mtu);
 		return CM_REJECT_INVALID_MTU;
-	if (listener->waiting_requests >= listener->backlog || channel_is_full(listener->channel))
+	}
+	if (listener->waiting_requests >= listener->backlog || channel_is_full(listener->channel)) {
+		reason_post(connection, pid,
+			    "The listener's backlog of %u is full, so it ignores requests. It must "
+			    "call rdma_get_cm_event sooner, or give rdma_listen more.",
+			    listener->backlog);
 		return CM_REQUEST_IGNORED;
+	}
+	reason_post(connection, pid,
+		    "The request arrived, and the program has neither accepted nor rejected it.");
 	return CM_REQUEST_TAKEN;
 }
 
@@ -125,6 +144,7 @@ static struct cm_id *add_requester(struct cm_id *listener, struct cm_connection 
 	id->path = path_of(connection, listener->channel->mtu);
 	id->retry_count = request->retry_count;
 	id->connection = connection;
+	id->listener_pid = id_pid(listener);
 	connection->owner = id;
 
 	listener->waiting_requests++;
@@ -142,7 +162,7 @@ static int hear_request(struct cm *cm, struct cm_connection *connection)
 	struct recorder *recorder = &rdmacm->qp1.recorder;
 	const struct in6_addr *peer = &connection->route.destination;
 	uint32_t request_id = connection->request.local_id;
-	struct ends ends;
+	struct ends ends = { 0 };
 	struct cm_id *listener = find_listener(rdmacm, &connection->request, peer, &ends);
 	struct interest *interest;
 	struct cm_id *id;
@@ -150,10 +170,11 @@ static int hear_request(struct cm *cm, struct cm_connection *connection)
 
 	if (!listener) {
 		recorder_let_go(recorder, recorder_follow_all(recorder, request_id, peer));
+		reason_post_no_listener(connection, &ends.ours);
 		return CM_REJECT_INVALID_SERVICE_ID;
 	}
 	interest = recorder_follow(recorder, listener->channel->capture, request_id, peer);
-	verdict = check_request(listener, &connection->request);
+	verdict = check_request(listener, connection);
 	id = verdict == CM_REQUEST_TAKEN ? add_requester(listener, connection, &ends) : NULL;
 	if (!id) {
 		recorder_let_go(recorder, interest);
@@ -171,6 +192,8 @@ static struct cm_event *tell(struct cm_id *id, enum rdma_cm_event_type type, int
 
 	if (event && with_private_data)
 		add_private_data(event, with_private_data, 0);
+	if (event)
+		explain_event(event, with_private_data);
 	return event;
 }
 

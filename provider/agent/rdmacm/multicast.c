@@ -4,6 +4,7 @@
 
 #include "provider/agent/rdmacm/device.h"
 #include "provider/agent/rdmacm/events.h"
+#include "provider/agent/rdmacm/explain.h"
 #include "provider/agent/rdmacm/qp_attributes.h"
 
 static struct group *add_group(struct cm_id *id)
@@ -35,11 +36,16 @@ static int find_path(const struct cm_id *id, const void *name, struct path *path
 	struct endpoint group;
 
 	if (endpoint_from_socket(&group, name) || !address_is_multicast(&group.address))
-		return -EINVAL;
+		return refuse(id->rdmacm, -EINVAL,
+			      "%s is not a multicast address. Use one in 224.0.0.0/4 or ff00::/8.",
+			      address_text(&group.address).text);
 	if (address_is_ipv4(gid) != address_is_ipv4(&group.address))
 		gid = device_gid_towards(id->rdmacm->settings, &group.address);
 	if (!gid)
-		return -EADDRNOTAVAIL;
+		return refuse(id->rdmacm, -EADDRNOTAVAIL,
+			      DEVICE_NAME " has %s, and no address of the family of %s.",
+			      settings_address_list(id->rdmacm->settings).text,
+			      address_text(&group.address).text);
 	/* Linux keeps IPv6 groups to the link. */
 	*path = (struct path){ .local_gid = *gid,
 			       .remote_gid = group.address,
@@ -56,14 +62,18 @@ static int join(struct command *command, uint64_t uid, const void *name)
 	struct path path;
 	int error;
 
-	if (!id_is_datagram(id) || (id->state != ID_BOUND && id->state != ID_ADDRESS_RESOLVED))
-		return -EINVAL;
+	if (!id_is_datagram(id))
+		return refuse(id->rdmacm, -EINVAL,
+			      "Only UD has multicast. Create the id with RDMA_PS_UDP.");
+	if (id->state != ID_BOUND && id->state != ID_ADDRESS_RESOLVED)
+		return refuse_state(id, "bound, or fresh from ADDR_RESOLVED");
 	error = find_path(id, name, &path);
 	if (error)
 		return error;
 	group = add_group(id);
 	if (!group)
-		return -ENOMEM;
+		return refuse(id->rdmacm, -ENOMEM,
+			      "The device holds at most %d memberships. Leave some.", MAX_GROUPS);
 	event = event_raise(id, RDMA_CM_EVENT_MULTICAST_JOIN, 0);
 	if (!event) {
 		remove_group(group);
@@ -90,7 +100,8 @@ int multicast_join_any(struct command *command)
 	const struct rdma_ucm_join_mcast *in = command->in;
 
 	if (in->join_flags >= RDMA_MC_JOIN_FLAG_RESERVED)
-		return -EINVAL;
+		return refuse(command->id->rdmacm, -EINVAL,
+			      "join_flags %u is not one of RDMA_MC_JOIN_FLAG_*.", in->join_flags);
 	return join(command, in->uid, &in->addr);
 }
 

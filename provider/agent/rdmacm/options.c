@@ -2,6 +2,7 @@
 
 #include <infiniband/sa.h>
 
+#include "provider/agent/rdmacm/explain.h"
 #include "provider/agent/rdmacm/resolve.h"
 
 static bool flag_of(const struct command *command)
@@ -23,7 +24,7 @@ static int set_reuse(struct command *command)
 	struct cm_id *id = command->id;
 
 	if (id->state != ID_IDLE && (!flag_of(command) || id->state == ID_LISTENING))
-		return -EINVAL;
+		return refuse_state(id, "new, to change REUSEADDR");
 	id->source.may_reuse = flag_of(command);
 	return 0;
 }
@@ -33,7 +34,7 @@ static int set_single_family(struct command *command)
 	struct cm_id *id = command->id;
 
 	if (id->state != ID_IDLE && id->state != ID_BOUND)
-		return -EINVAL;
+		return refuse_state(id, "new or bound, to change AFONLY");
 	id->has_family_option = true;
 	id->source.is_single_family = flag_of(command);
 	return 0;
@@ -44,7 +45,7 @@ static int set_ack_timeout(struct command *command)
 	struct cm_id *id = command->id;
 
 	if (id->qp_type != IBV_QPT_RC && id->qp_type != IBV_QPT_XRC_SEND)
-		return -EINVAL;
+		return refuse(id->rdmacm, -EINVAL, "Only RC and XRC have an ACK_TIMEOUT.");
 	id->has_ack_timeout = true;
 	id->ack_timeout = command->option[0];
 	return 0;
@@ -100,8 +101,11 @@ int options_set(struct command *command)
 		if (option->level != in->level || option->name != in->optname)
 			continue;
 		if (option->length && option->length != command->option_length)
-			return -EINVAL;
+			return refuse(command->id->rdmacm, -EINVAL,
+				      "optlen is %zu, and option %u takes %zu.",
+				      command->option_length, in->optname, option->length);
 		return option->set(command);
 	}
-	return -ENOSYS;
+	return refuse(command->id->rdmacm, -ENOSYS, "Level %u has no option %u.", in->level,
+		      in->optname);
 }

@@ -72,6 +72,14 @@ static int check_port(struct ports *ports, const struct binding *binding, bool m
 	return 0;
 }
 
+struct binding *ports_find_rival(struct ports *ports, const struct binding *binding)
+{
+	list_for_each(node, bucket_of(ports, binding->endpoint.port))
+		if (conflict_between(binding, false, container_of(node, struct binding, node)))
+			return container_of(node, struct binding, node);
+	return NULL;
+}
+
 int ports_bind(struct ports *ports, struct binding *binding)
 {
 	int error;

@@ -25,6 +25,9 @@ void ports_init(struct ports *ports, uint32_t seed);
 /* Chooses the port if it is 0. Removing the node from its list gives the port back. */
 int ports_bind(struct ports *ports, struct binding *binding);
 
+/* One that holds the binding's port against it, or NULL. */
+struct binding *ports_find_rival(struct ports *ports, const struct binding *binding);
+
 /* A listener shares with nobody, even if it might reuse. */
 int ports_listen(struct ports *ports, struct binding *binding);
 

@@ -1,6 +1,7 @@
 #include "provider/agent/rdmacm/qp_attributes.h"
 
 #include "provider/agent/rdmacm/device.h"
+#include "provider/agent/rdmacm/explain.h"
 
 #define AGREED_STATES \
 	(BIT(CM_REQ_RECEIVED) | BIT(CM_REP_SENT) | BIT(CM_REP_RECEIVED) | BIT(CM_ESTABLISHED))
@@ -113,6 +114,7 @@ int qp_attributes_get(struct command *command)
 	else if (steps[in->qp_state].states & BIT(id->connection->state))
 		steps[in->qp_state].fill(id, attr);
 	else
-		return -EINVAL;
+		return refuse_state(
+			id, "connecting or connected, for a QP to move to INIT, RTR or RTS");
 	return 0;
 }

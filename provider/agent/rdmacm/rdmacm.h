@@ -3,7 +3,7 @@
 
 #include "provider/agent/rdmacm/ports.h"
 #include "provider/agent/rdmacm/qp1.h"
-#include "provider/agent/rdmacm/routing.h"
+#include "provider/protocol/routing.h"
 
 struct rdmacm {
 	const struct settings *settings;
@@ -12,6 +12,8 @@ struct rdmacm {
 	struct ports ports;
 	struct routing routing;
 	struct qp1 qp1;
+	struct complaint refusal;      /* why the current command fails */
+	const struct channel *closing; /* whose ids are being destroyed, or NULL */
 };
 
 int rdmacm_open(struct rdmacm *rdmacm, const struct settings *settings, const struct slots *slots,

@@ -5,6 +5,7 @@
 #include "provider/agent/rdmacm/bind.h"
 #include "provider/agent/rdmacm/device.h"
 #include "provider/agent/rdmacm/events.h"
+#include "provider/agent/rdmacm/explain.h"
 #include "provider/protocol/agent_name.h"
 
 /* 2.1 s, as in the requests of ConnectX hosts. */
@@ -124,6 +125,16 @@ static int find_path(struct cm_id *id)
 	return id->host_route.ifindex == settings->ifindex ? reach_other_host(id) : -ENODEV;
 }
 
+static int raise_address_error(struct cm_id *id, int status)
+{
+	struct cm_event *event = event_raise(id, RDMA_CM_EVENT_ADDR_ERROR, status);
+
+	if (!event)
+		return -ENOMEM;
+	explain_event(event, NULL);
+	return 0;
+}
+
 static int resolve_address(struct cm_id *id, const void *source_name, const void *destination_name)
 {
 	struct endpoint source, destination;
@@ -132,18 +143,23 @@ static int resolve_address(struct cm_id *id, const void *source_name, const void
 	if (!error)
 		error = endpoint_from_socket(&destination, destination_name);
 	if (error || destination.family == AF_UNSPEC)
-		return -EINVAL;
+		return refuse_family(id);
 	if (source.family == AF_UNSPEC)
 		source = endpoint_wildcard(destination.family);
 	error = id->state == ID_IDLE ? bind_id(id, &source) : 0;
 	if (error)
 		return error;
-	if (id->state != ID_BOUND || id->source.endpoint.family != destination.family)
-		return -EINVAL;
+	if (id->state != ID_BOUND)
+		return refuse_state(id, "new or bound: use a new id for each connection");
+	if (id->source.endpoint.family != destination.family)
+		return refuse(id->rdmacm, -EINVAL,
+			      "The source %s and the destination %s are of different families.",
+			      endpoint_text(&id->source.endpoint).text,
+			      endpoint_text(&destination).text);
 	id->destination = destination;
 	error = find_path(id);
 	if (error)
-		return event_raise_plain(id, RDMA_CM_EVENT_ADDR_ERROR, error);
+		return raise_address_error(id, error);
 	id->state = ID_ADDRESS_RESOLVED;
 	id->source.is_anywhere = false;
 	return event_raise_plain(id, RDMA_CM_EVENT_ADDR_RESOLVED, 0);
@@ -169,7 +185,7 @@ int resolve_route(struct command *command)
 	struct path *path = &id->path;
 
 	if (id->state != ID_ADDRESS_RESOLVED)
-		return -EINVAL;
+		return refuse_state(id, "fresh from ADDR_RESOLVED");
 	path->mtu = (uint8_t)mtu_code(id->channel->mtu);
 	path->traffic_class = id->type_of_service;
 	path->hop_limit = DEFAULT_HOP_LIMIT;

@@ -1,6 +1,7 @@
-#include "provider/agent/rdmacm/routing.h"
+#include "provider/protocol/routing.h"
 
 #include <errno.h>
+#include <ifaddrs.h>
 #include <linux/rtnetlink.h>
 #include <sys/socket.h>
 
@@ -10,6 +11,7 @@ struct route_message {
 	struct nlmsghdr header;
 	union {
 		struct rtmsg route;
+		struct ndmsg neighbour;
 		struct nlmsgerr failure;
 		uint8_t room[1024];
 	};
@@ -54,6 +56,7 @@ static void read_route(struct route_message *message, struct host_route *route)
 	int left = (int)RTM_PAYLOAD(&message->header);
 
 	route->is_local = message->route.rtm_type == RTN_LOCAL;
+	route->prefix_length = message->route.rtm_dst_len;
 	for (struct rtattr *attribute = RTM_RTA(message->room); RTA_OK(attribute, left);
 	     attribute = RTA_NEXT(attribute, left)) {
 		if (attribute->rta_type == RTA_OIF)
@@ -62,11 +65,15 @@ static void read_route(struct route_message *message, struct host_route *route)
 			read_address(attribute, &route->gateway);
 		else if (attribute->rta_type == RTA_PREFSRC)
 			read_address(attribute, &route->source);
+		else if (attribute->rta_type == RTA_DST)
+			read_address(attribute, &route->prefix);
+		else if (attribute->rta_type == RTA_PRIORITY)
+			memcpy(&route->metric, RTA_DATA(attribute), sizeof(route->metric));
 	}
 }
 
 /* The kernel has answered by the time that the send returns. */
-static int exchange(struct routing *routing, struct route_message *message)
+static int exchange(struct routing *routing, struct route_message *message, uint16_t answer)
 {
 	ssize_t length;
 
@@ -84,17 +91,19 @@ static int exchange(struct routing *routing, struct route_message *message)
 		return -EPROTO;
 	if (message->header.nlmsg_type == NLMSG_ERROR && message->failure.error < 0)
 		return message->failure.error;
-	return message->header.nlmsg_type == RTM_NEWROUTE ? 0 : -EPROTO;
+	return message->header.nlmsg_type == answer ? 0 : -EPROTO;
 }
 
-int routing_look_up(struct routing *routing, const struct in6_addr *destination,
-		    const struct in6_addr *source, unsigned int ifindex, struct host_route *route)
+static int get_route(struct routing *routing, unsigned int flags,
+		     const struct in6_addr *destination, const struct in6_addr *source,
+		     unsigned int ifindex, struct host_route *route)
 {
 	struct route_message message = {
 		.header = { .nlmsg_len = NLMSG_SPACE(sizeof(struct rtmsg)),
 			    .nlmsg_type = RTM_GETROUTE,
 			    .nlmsg_flags = NLM_F_REQUEST },
-		.route = { .rtm_family = address_is_ipv4(destination) ? AF_INET : AF_INET6 },
+		.route = { .rtm_family = address_is_ipv4(destination) ? AF_INET : AF_INET6,
+			   .rtm_flags = flags },
 	};
 	int error;
 
@@ -104,8 +113,75 @@ int routing_look_up(struct routing *routing, const struct in6_addr *destination,
 		message.route.rtm_src_len = add_address(&message, RTA_SRC, source);
 	if (ifindex)
 		add_attribute(&message, RTA_OIF, &ifindex, sizeof(ifindex));
-	error = exchange(routing, &message);
+	error = exchange(routing, &message, RTM_NEWROUTE);
 	if (!error)
 		read_route(&message, route);
 	return error;
+}
+
+int routing_look_up(struct routing *routing, const struct in6_addr *destination,
+		    const struct in6_addr *source, unsigned int ifindex, struct host_route *route)
+{
+	return get_route(routing, 0, destination, source, ifindex, route);
+}
+
+int routing_find_entry(struct routing *routing, const struct in6_addr *destination,
+		       const struct in6_addr *source, unsigned int ifindex,
+		       struct host_route *route)
+{
+	struct host_route taken;
+	int error = get_route(routing, RTM_F_FIB_MATCH, destination, source, ifindex, route);
+
+	/* An entry with several next hops does not say which is taken. */
+	if (!error && !route->ifindex &&
+	    !get_route(routing, 0, destination, source, ifindex, &taken)) {
+		route->ifindex = taken.ifindex;
+		route->gateway = taken.gateway;
+	}
+	return error;
+}
+
+int routing_neighbour_state(struct routing *routing, const struct in6_addr *address,
+			    unsigned int ifindex)
+{
+	struct route_message message = {
+		.header = { .nlmsg_len = NLMSG_SPACE(sizeof(struct ndmsg)),
+			    .nlmsg_type = RTM_GETNEIGH,
+			    .nlmsg_flags = NLM_F_REQUEST },
+		.neighbour = { .ndm_family = address_is_ipv4(address) ? AF_INET : AF_INET6,
+			       .ndm_ifindex = (int)ifindex },
+	};
+	int error;
+
+	add_address(&message, NDA_DST, address);
+	error = exchange(routing, &message, RTM_NEWNEIGH);
+	return error ? error : message.neighbour.ndm_state;
+}
+
+static bool is_in_subnet(const struct in6_addr *address, const struct ifaddrs *entry)
+{
+	struct in6_addr own, mask;
+
+	if (!entry->ifa_addr || !entry->ifa_netmask ||
+	    entry->ifa_addr->sa_family != (address_is_ipv4(address) ? AF_INET : AF_INET6))
+		return false;
+	own = address_from_socket((const void *)entry->ifa_addr);
+	mask = address_from_socket((const void *)entry->ifa_netmask);
+	for (size_t i = 0; i < sizeof(mask); i++)
+		if ((own.s6_addr[i] ^ address->s6_addr[i]) & mask.s6_addr[i])
+			return false;
+	return true;
+}
+
+bool routing_shares_subnet(const struct in6_addr *address, const char *netdev)
+{
+	struct ifaddrs *entries;
+	bool found = false;
+
+	if (getifaddrs(&entries))
+		return false;
+	for (const struct ifaddrs *entry = entries; entry && !found; entry = entry->ifa_next)
+		found = !strcmp(entry->ifa_name, netdev) && is_in_subnet(address, entry);
+	freeifaddrs(entries);
+	return found;
 }

@@ -1,0 +1,172 @@
+#include "provider/preload/lookout.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "provider/preload/explanations.h"
+#include "provider/protocol/clock.h"
+
+#define MAX_WATCHES 64
+#define DESTROY_SECONDS 2
+/* librdmacm's private id, which holds the condition that it waits on, is smaller than this. */
+#define ID_BYTES 1024
+
+struct watch {
+	uint64_t until; /* or 0 if it is free */
+	struct channel channel;
+	pid_t thread; /* that destroys an id; or 0 for a channel */
+	uint64_t uid;
+	uint32_t events;
+};
+
+static struct {
+	pthread_mutex_t lock;
+	bool is_running;
+	struct watch watches[MAX_WATCHES];
+} lookout = { .lock = PTHREAD_MUTEX_INITIALIZER };
+
+static void look_at_channel(const struct channel *channel)
+{
+	struct cm_result result;
+
+	while (!channel_call(channel, TOKEN_LEFT, &(struct cm_call){ .command = CM_COMMAND_STALL },
+			     &result) &&
+	       result.explanation.what.text[0])
+		explanation_print(&result.explanation);
+}
+
+/* Acknowledgements never leave librdmacm, but /proc shows the futex that a thread sleeps on. */
+static bool sleeps_on_id(const struct watch *watch)
+{
+	char text[64];
+	ssize_t length;
+	char *rest;
+	int fd;
+
+	snprintf(text, sizeof(text), "/proc/self/task/%d/syscall", watch->thread);
+	fd = open(text, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return false;
+	length = read(fd, text, sizeof(text) - 1);
+	close(fd);
+	text[length > 0 ? length : 0] = '\0';
+	return strtol(text, &rest, 10) == SYS_futex &&
+	       strtoull(rest, NULL, 16) - watch->uid < ID_BYTES;
+}
+
+static void look_at_destroy(const struct watch *watch)
+{
+	struct cm_explanation explanation = { 0 };
+
+	if (!sleeps_on_id(watch))
+		return;
+	complain(&explanation.what, 0,
+		 "rdma_destroy_id is waiting: %u event%s taken for the id, and not all "
+		 "acknowledged. Call rdma_ack_cm_event for each, before destroying it.",
+		 watch->events, watch->events == 1 ? " was" : "s were");
+	explanation_print(&explanation);
+}
+
+/* Returns whether any watch is left. */
+static bool look_around(void)
+{
+	struct watch watches[MAX_WATCHES];
+	uint64_t now = clock_now();
+	bool goes_on = false;
+
+	pthread_mutex_lock(&lookout.lock);
+	memcpy(watches, lookout.watches, sizeof(watches));
+	for (struct watch *watch = lookout.watches; watch < lookout.watches + MAX_WATCHES; watch++)
+		if (watch->until > now)
+			goes_on = true;
+		else
+			watch->until = 0;
+	lookout.is_running = goes_on;
+	pthread_mutex_unlock(&lookout.lock);
+
+	for (const struct watch *watch = watches; watch < watches + MAX_WATCHES; watch++)
+		if (watch->until && !watch->thread)
+			look_at_channel(&watch->channel);
+		else if (watch->until && watch->until <= now)
+			look_at_destroy(watch);
+	return goes_on;
+}
+
+static void *keep_watch(void *unused)
+{
+	do
+		clock_nap(SECOND);
+	while (look_around());
+	return NULL;
+}
+
+/* It takes none of the program's signals. */
+static bool start_thread(void)
+{
+	sigset_t all, before;
+	pthread_t thread;
+	int error;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	error = pthread_create(&thread, NULL, keep_watch, NULL);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	if (!error)
+		pthread_detach(thread);
+	return !error;
+}
+
+static void enter_child(void)
+{
+	memset(&lookout, 0, sizeof(lookout));
+	pthread_mutex_init(&lookout.lock, NULL);
+}
+
+static void prepare(void)
+{
+	pthread_atfork(NULL, NULL, enter_child);
+}
+
+/* It takes the place of the same thread's or channel's, or else of the one that ends first. */
+static void add(const struct watch *new)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	struct watch *place = lookout.watches;
+
+	if (channel_settings()->quiet)
+		return;
+	pthread_once(&once, prepare);
+	pthread_mutex_lock(&lookout.lock);
+	for (struct watch *watch = place; watch < lookout.watches + MAX_WATCHES; watch++) {
+		if (watch->thread == new->thread && watch->channel.entry == new->channel.entry) {
+			place = watch;
+			break;
+		}
+		if (watch->until < place->until)
+			place = watch;
+	}
+	*place = *new;
+	if (!lookout.is_running)
+		lookout.is_running = start_thread();
+	pthread_mutex_unlock(&lookout.lock);
+}
+
+void lookout_watch_channel(const struct channel *channel)
+{
+	add(&(struct watch){ .until = clock_now() + CM_STALL_SECONDS * SECOND,
+			     .channel = *channel });
+}
+
+void lookout_watch_destroy(uint64_t uid, uint32_t events)
+{
+	add(&(struct watch){ .until = clock_now() + DESTROY_SECONDS * SECOND,
+			     .thread = gettid(),
+			     .uid = uid,
+			     .events = events });
+}
