@@ -40,6 +40,8 @@ synchronous_ids() {
 # cmtime succeeds whatever became of its connections, but it complains.
 many_connections() {
 	echo "$topology: cmtime -c 1000"
+	# All its QPs share the CQs of the first id, which rdma_destroy_qp tries to destroy with that.
+	allow_explanation "ibv_destroy_cq failed: Device or resource busy"
 	start_cm_server -- stdbuf -oL cmtime -c 1000
 	run client client -- cmtime -c 1000 -s "$server_ip"
 	stop server

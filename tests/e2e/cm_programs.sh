@@ -22,6 +22,8 @@ qperf_tests() {
 	local results
 
 	echo "$topology: qperf -cm1"
+	# It frees its PD while an object is still in it.
+	allow_explanation "ibv_dealloc_pd failed: Device or resource busy"
 	start server server -- qperf
 	await_server server $QPERF_PORT
 	run client client -- qperf "$server_ip" -cm1 -t 1 "$@"

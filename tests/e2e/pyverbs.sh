@@ -10,6 +10,8 @@ baseline=${UROCE_SHARED_DIR-}/baselines/pyverbs-rxe.txt
 [[ -f $suite/run_tests.py ]] || skip "python3-pyverbs was installed without $suite"
 
 topology address
+# The suite makes mistakes on purpose.
+allow_explanation ''
 run suite client -- /usr/bin/python3 -B "$E2E_LIB/run_pyverbs.py" "$suite" uroce0 1
 
 passed=$(grep -c '^test_\S* ok$' "$work/suite.log")

@@ -16,6 +16,8 @@ measure() {
 	expect_carried "$2" 1
 }
 
+# qperf frees its PD while objects are still in it.
+allow_explanation "ibv_dealloc_pd failed"
 topology address
 start server server -- qperf
 await_server server $QPERF_PORT

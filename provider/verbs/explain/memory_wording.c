@@ -104,7 +104,9 @@ static void out_of_bounds(struct line *line, const struct region *region, const 
 			 offset + fault->seen - region->length);
 		return;
 	}
-	if (fault->address < region->iova)
+	if (min_u64(-offset, offset - region->length) > UINT32_MAX)
+		line_add(line, " is far outside it.");
+	else if (fault->address < region->iova)
 		line_add(line, " begins %" PRIu64 " bytes before it.", -offset);
 	else
 		line_add(line, " begins %" PRIu64 " bytes after its end.", offset - region->length);

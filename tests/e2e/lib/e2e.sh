@@ -73,7 +73,21 @@ start() {
 	pids[$name]=$!
 }
 
-# finish NAME [STATUS]: waits for it to end, with that status or 0.
+# allow_explanation REGEX: from here on, programs may print such lines. '' allows any.
+allowed=(-e '^uroce: [0-9]+ more like this: ')
+allow_explanation() {
+	allowed+=(-e "$1")
+}
+
+expect_no_explanation() {
+	local lines
+
+	lines=$(grep -aoE 'uroce: .*' "$work/$1.log" | grep -avE "${allowed[@]}") || return 0
+	fail "$1 is taken for correct, but got: $lines"
+}
+
+# finish NAME [STATUS]: waits for it to end, with that status or 0. Unless it is meant to fail,
+# uroce must have had nothing to say.
 finish() {
 	local status=0
 
@@ -81,6 +95,7 @@ finish() {
 		fail "$1 is still running after $DEADLINE s"
 	wait "${pids[$1]}" || status=$?
 	((status == ${2:-0})) || fail "$1 ended with status $status, not ${2:-0}"
+	((status != 0 && status != 128 + 15)) || expect_no_explanation "$1"
 }
 
 # run NAME SIDE [UROCE-FLAG...] -- PROGRAM...

@@ -1,0 +1,31 @@
+set(explain ${PROJECT_SOURCE_DIR}/provider/verbs/explain)
+uroce_unit_test(explain_wording_test
+	SOURCES wording_test.c ${explain}/wording.c ${explain}/call_wording.c ${explain}/deaths.c
+		${explain}/memory_wording.c ${explain}/packet_wording.c ${explain}/../line.c
+		${explain}/../names.c
+	LIBRARIES uroce_engine uroce_protocol)
+
+# The rest are wrong programs on stock libibverbs.
+add_library(explain_said STATIC said.c)
+target_link_libraries(explain_said PUBLIC verbs_fixture)
+add_custom_target(explain_tests DEPENDS explain_wording_test)
+foreach(program calls_test quiet_test stalls_test peers_test puppet)
+	add_executable(explain_${program} ${program}.c)
+	target_link_libraries(explain_${program} PRIVATE explain_said)
+	add_dependencies(explain_tests explain_${program})
+endforeach()
+
+function(uroce_explain_test name)
+	add_test(NAME explain_${name} COMMAND ${ARGN})
+	set_tests_properties(explain_${name} PROPERTIES LABELS verbs SKIP_RETURN_CODE 77 TIMEOUT 300
+		ENVIRONMENT UROCE=${UROCE_BIN_DIR}/uroce)
+endfunction()
+
+set(run ${PROJECT_SOURCE_DIR}/tests/support/sandbox ${UROCE_BIN_DIR}/uroce run)
+uroce_explain_test(calls ${run} -- $<TARGET_FILE:explain_calls_test>)
+uroce_explain_test(stalls ${run} -- $<TARGET_FILE:explain_stalls_test>)
+uroce_explain_test(quiet ${run} --quiet -- $<TARGET_FILE:explain_quiet_test>)
+foreach(topology address loopback veth4)
+	uroce_explain_test(peers_${topology} ${CMAKE_CURRENT_SOURCE_DIR}/peers.sh default ${topology}
+		$<TARGET_FILE:explain_puppet> $<TARGET_FILE:explain_peers_test>)
+endforeach()

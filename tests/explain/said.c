@@ -1,0 +1,76 @@
+#include "tests/explain/said.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static FILE *open_record(pid_t pid, const char *mode)
+{
+	const char *folder = getenv("TMPDIR");
+	char path[PATH_MAX];
+	FILE *record;
+
+	snprintf(path, sizeof(path), "%s/said-%d", folder ? folder : "/tmp", pid);
+	record = fopen(path, mode);
+	CHECK(record);
+	return record;
+}
+
+void record_stderr(void)
+{
+	FILE *record = open_record(getpid(), "we");
+
+	CHECK_EQUAL(dup2(fileno(record), STDERR_FILENO), STDERR_FILENO);
+	fclose(record);
+}
+
+static int count_matches(pid_t pid, const char *pattern, bool shows)
+{
+	FILE *record = open_record(pid, "re");
+	char text[2048];
+	int count = 0;
+
+	while (fgets(text, sizeof(text), record)) {
+		if (fnmatch(pattern, text, 0))
+			continue;
+		count++;
+		if (shows)
+			printf("\n%s", text);
+	}
+	fclose(record);
+	return count;
+}
+
+void expect_said(const char *file, int line, pid_t pid, const char *format, ...)
+{
+	uint64_t deadline = now() + PATIENCE;
+	char words[1024], pattern[1040];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(words, sizeof(words), format, arguments);
+	va_end(arguments);
+	snprintf(pattern, sizeof(pattern), "uroce: *%s*", words);
+	while (!count_matches(pid, pattern, true)) {
+		if (now() > deadline) {
+			count_matches(pid, "*", true);
+			printf("\nNone of it has: %s\n", words);
+			suite_fail(file, line, "the explanation is missing");
+		}
+		usleep(2000);
+	}
+}
+
+int lines_said(void)
+{
+	return count_matches(getpid(), "*", false);
+}
+
+struct endpoint *numbered(struct endpoint *endpoint)
+{
+	endpoint->next_send_id = endpoint->next_receive_id = 7;
+	return endpoint;
+}
