@@ -6,9 +6,6 @@
 
 #include "transport/base/util.h"
 
-/* The kernel gives as much of this as its limits allow. */
-#define BUFFER_BYTES (4 << 20)
-
 static const struct socket_option {
 	int family; /* or AF_UNSPEC for both */
 	int level;

@@ -10,5 +10,8 @@ typedef int put_variable(const char *name, const char *value, void *context);
  */
 int device_prepare(struct options *options, put_variable *put, struct complaint *complaint);
 
+/* Fails if io_uring is blocked. */
+int device_check_uring(struct complaint *complaint);
+
 /* Gives the path of a file in lib/uroce. */
 int find_own_part(const char *name, char path[PATH_MAX], struct complaint *complaint);

@@ -10,8 +10,6 @@
 #include "provider/protocol/port.h"
 #include "transport/base/address.h"
 
-/* IPv6, UDP, BTH, the longest extension headers and the ICRC, as Linux counts them. */
-#define HEADER_ROOM 96
 /* Duplicate address detection keeps a new IPv6 address tentative for up to two seconds. */
 #define TENTATIVE_PATIENCE (3 * SECOND)
 /* IFF_LOWER_UP, which libc's header lacks. */

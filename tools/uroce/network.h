@@ -3,5 +3,8 @@
 #include "provider/protocol/complaint.h"
 #include "provider/protocol/settings.h"
 
+/* IPv6, UDP, BTH, the longest extension headers and the ICRC, as Linux counts them. */
+#define HEADER_ROOM 96
+
 /* Completes the addresses, the interface, the port and the MTU from those that were given. */
 int network_settle(struct settings *settings, struct complaint *complaint);
