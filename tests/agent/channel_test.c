@@ -85,7 +85,7 @@ TEST(a_bad_open_is_refused)
 	CHECK_EQUAL(try_open(&settings, &request, &channel), -EINVAL);
 	request = (struct cm_open){ REQUEST_OPEN_CHANNEL, 1024, 32 };
 	CHECK_EQUAL(try_open(&settings, &request, &channel), -EINVAL);
-	request = (struct cm_open){ REQUEST_OPEN_CHANNEL, 1024, 20, "/dev/null/capture" };
+	request = (struct cm_open){ REQUEST_OPEN_CHANNEL, 1024, 20, .pcap = "/dev/null/capture" };
 	CHECK_EQUAL(try_open(&settings, &request, &channel), -ENOTDIR);
 	memset(request.pcap, 'a', sizeof(request.pcap));
 	CHECK_EQUAL(try_open(&settings, &request, &channel), -EINVAL);
