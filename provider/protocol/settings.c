@@ -1,6 +1,8 @@
 #include "provider/protocol/settings.h"
 
+#include <ctype.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -87,6 +89,40 @@ static int parse_whole_netdev(struct settings *settings, const char *text)
 static int parse_quiet(struct settings *settings, const char *text)
 {
 	return parse_switch(text, &settings->quiet);
+}
+
+static int parse_strict(struct settings *settings, const char *text)
+{
+	return *text ? parse_switch(text, &settings->strict) : 0;
+}
+
+int settings_parse_memlock(struct settings *settings, const char *text)
+{
+	static const char units[] = "KMGT";
+	size_t digits = strspn(text, "0123456789");
+	const char *unit =
+		text[digits] ? strchr(units, toupper((unsigned char)text[digits])) : NULL;
+	unsigned int shift = unit ? 10 * (unsigned int)(unit - units + 1) : 0;
+	uint64_t number = strtoull(text, NULL, 10);
+
+	settings->has_memlock = strcmp(text, "unlimited") != 0;
+	settings->memlock = number << shift;
+	if (!settings->has_memlock)
+		return 0;
+	return digits && !text[digits + !!unit] && number <= (uint64_t)INT64_MAX >> shift ? 0
+											  : -EINVAL;
+}
+
+static int parse_memlock(struct settings *settings, const char *text)
+{
+	return *text ? settings_parse_memlock(settings, text) : 0;
+}
+
+static void format_memlock(const struct settings *settings, struct value *value)
+{
+	*value->text = '\0';
+	if (settings->has_memlock)
+		snprintf(value->text, sizeof(value->text), "%" PRIu64, settings->memlock);
 }
 
 static int parse_no_gso(struct settings *settings, const char *text)
@@ -188,6 +224,7 @@ FORMATTER(port, "%d", settings->port)
 FORMATTER(mtu, "%u", settings->mtu)
 FORMATTER(io, "%s", io_names[settings->io])
 FORMATTER(quiet, "%d", settings->quiet)
+FORMATTER(strict, "%s", settings->strict ? "1" : "")
 FORMATTER(no_gso, "%d", settings->no_gso)
 FORMATTER(cm_timeout, "%u", settings->cm_timeout)
 FORMATTER(pcap, "%s", settings->pcap)
@@ -208,6 +245,8 @@ static const struct variable {
 	{ "UROCE_MTU", settings_parse_mtu, format_mtu },
 	{ "UROCE_IO", settings_parse_io, format_io },
 	{ "UROCE_QUIET", parse_quiet, format_quiet },
+	{ "UROCE_STRICT", parse_strict, format_strict },
+	{ "UROCE_MEMLOCK", parse_memlock, format_memlock },
 	{ "UROCE_NO_GSO", parse_no_gso, format_no_gso },
 	{ "UROCE_CM_TIMEOUT", parse_cm_timeout, format_cm_timeout },
 	{ "UROCE_PCAP", parse_pcap, format_pcap },

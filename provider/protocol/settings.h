@@ -36,6 +36,8 @@ struct settings {
 	unsigned int mtu; /* the port's active MTU in bytes, 256 to 4096 */
 	enum io_choice io;
 	bool quiet;		 /* no explanations */
+	bool has_memlock;
+	uint64_t memlock; /* the most bytes that a process may register */
 	bool strict;		 /* look for bugs that hardware lets pass */
 	bool no_gso;		 /* every packet is a datagram of its own */
 	unsigned int cm_timeout; /* the code for how long each try of the CM waits */
@@ -55,6 +57,7 @@ int settings_to_environment(const struct settings *settings,
 /* The values that the command's flags share with the environment. Each returns 0 or -EINVAL. */
 int settings_parse_port(struct settings *settings, const char *text);
 int settings_parse_mtu(struct settings *settings, const char *text);
+int settings_parse_memlock(struct settings *settings, const char *text);
 int settings_parse_io(struct settings *settings, const char *text);
 int settings_parse_cm_timeout_ms(struct settings *settings, const char *text);
 int settings_parse_netdev(struct settings *settings, const char *text);

@@ -98,6 +98,7 @@ void context_close(struct ibv_context *verbs)
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	device_lock(device);
+	strict_finish(device, context);
 	multicast_leave_all(context);
 	destroy_leftovers(context);
 	list_remove(&context->link);

@@ -61,6 +61,13 @@ void cq_signal(struct engine *engine, void *owner)
 		cq->completion_events += event_queue_push(&cq->channel->events, &record);
 }
 
+uint32_t cq_withdraw_events(struct verbs_cq *cq)
+{
+	if (cq->completion_events)
+		cq->completion_events -= event_queue_purge(&cq->channel->events, &cq->verbs);
+	return cq->completion_events;
+}
+
 static int release_cq(struct object *object)
 {
 	struct verbs_cq *cq = container_of(object, struct verbs_cq, object);
@@ -69,12 +76,12 @@ static int release_cq(struct object *object)
 	if (error)
 		return error;
 	list_remove(&cq->suspect);
+	list_remove(&cq->strict.link);
 	if (!cq->channel)
 		return 0;
 	if (object->context->device->state == DEVICE_INHERITED)
 		cq->completion_events = 0;
-	if (cq->completion_events)
-		cq->completion_events -= event_queue_purge(&cq->channel->events, &cq->verbs);
+	cq_withdraw_events(cq);
 	leave_channel(cq->channel);
 	return 0;
 }
@@ -96,6 +103,9 @@ static int create(struct verbs_cq *cq, struct context *context, int capacity,
 		cq_destroy(cq->cq);
 	pthread_mutex_init(&cq->poll_lock, NULL);
 	list_init(&cq->suspect);
+	list_init(&cq->strict.link);
+	if (!error && context->device->strict)
+		strict_add_cq(context->device, &cq->strict);
 	cq->verbs.cqe = capacity;
 	cq->verbs.handle = context->next_handle++;
 	return error;
@@ -174,7 +184,10 @@ int verb_poll_cq(struct ibv_cq *verbs, int most, struct ibv_wc *completions)
 	int count;
 
 	begin_poll(device, cq_of(verbs));
-	count = cq_poll(cq_of(verbs), most, completions);
+	if (device->strict)
+		count = strict_poll(container_of(verbs, struct verbs_cq, verbs), most, completions);
+	else
+		count = cq_poll(cq_of(verbs), most, completions);
 	container_of(verbs, struct verbs_cq, verbs)->last_polled = count;
 	end_poll(device, count > 0 ? &completions[count - 1] : NULL);
 	return count;
@@ -186,7 +199,8 @@ int cq_poll_one(struct verbs_cq *cq, struct cqe *cqe)
 	int count;
 
 	begin_poll(device, cq->cq);
-	count = cq->last_polled = cq_poll_entry(cq->cq, cqe);
+	count = cq->last_polled =
+		device->strict ? strict_poll_entry(cq, cqe) : cq_poll_entry(cq->cq, cqe);
 	end_poll(device, count > 0 ? &cqe->wc : NULL);
 	return count;
 }
@@ -209,6 +223,8 @@ int verb_req_notify_cq(struct ibv_cq *verbs, int solicited_only)
 	struct device *device = device_of(verbs->context);
 
 	device_lock(device);
+	if (device->strict && verbs->channel)
+		strict_before_arming(container_of(verbs, struct verbs_cq, verbs));
 	cq_arm(cq_of(verbs), solicited_only);
 	progress_hand_back(device);
 	if (cq_of(verbs)->count && verbs->channel)

@@ -21,6 +21,7 @@ struct verbs_cq {
 	struct list suspect;
 	uint64_t armed_at;
 	int last_polled;
+	struct strict_cq strict;
 };
 
 /* NULL for NULL. */
@@ -31,6 +32,9 @@ static inline struct cq *cq_of(struct ibv_cq *verbs)
 
 /* For engine_signals. */
 void cq_signal(struct engine *engine, void *owner);
+
+/* With the lock. Takes back the events that are unread, and returns how many were read. */
+uint32_t cq_withdraw_events(struct verbs_cq *cq);
 
 /* Takes the lock. Returns 1, 0 or a negative errno. */
 int cq_poll_one(struct verbs_cq *cq, struct cqe *cqe);

@@ -100,8 +100,10 @@ void device_fail(struct device *device)
 static void before_fork(void)
 {
 	pthread_mutex_lock(&process.lock);
-	list_for_each(node, &process.devices)
+	list_for_each(node, &process.devices) {
 		device_lock(container_of(node, struct device, link_to_others));
+		strict_before_fork(container_of(node, struct device, link_to_others));
+	}
 }
 
 /* Backwards, since only the first lock taken knows whether the thread could be cancelled. */
@@ -146,6 +148,7 @@ __attribute__((destructor)) static void finish_answering(void)
 		if (is_idle) {
 			progress_transmit(device);
 			explain_repeats(device);
+			strict_finish(device, NULL);
 			pthread_mutex_unlock(&device->lock);
 		}
 		device->waiters--;
@@ -190,6 +193,8 @@ static void notice(struct observer *observer, const struct event *event)
 	counters_notice(device_counters(device), event);
 	if (BIT(event->kind) & TROUBLE_EVENTS)
 		explain_event(device, event);
+	if (device->strict)
+		strict_notice(device, event);
 }
 
 static void watch_agent(struct neighbours *neighbours, int fd)
@@ -269,8 +274,10 @@ static int bring_up(struct device *device, const struct engine_signals *signals,
 	error = open_link(device);
 	if (!error) {
 		start_engine(device, signals);
-		error = progress_start(device);
+		error = strict_open(device);
 	}
+	if (!error)
+		error = progress_start(device);
 	return error ? complain(complaint, error, "cannot start " DEVICE_NAME ": %s",
 				strerror(-error))
 		     : 0;
@@ -281,6 +288,7 @@ static void destroy(struct device *device)
 	explain_repeats(device);
 	disconnect(device);
 	engine_release(&device->engine);
+	strict_close(device);
 	if (device->link)
 		udp_destroy(device->link);
 	if (device->capture)
@@ -302,6 +310,7 @@ static int create(const struct engine_signals *signals, struct device **created)
 	list_init(&device->group_sockets);
 	list_init(&device->xrc_domains);
 	list_init(&device->suspect_cqs);
+	list_init(&device->registrations);
 	device->explainer.next_watch = NEVER;
 	device->observer = (struct observer){ TROUBLE_EVENTS, notice };
 	device->slot = &device->own_slot;

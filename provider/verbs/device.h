@@ -4,6 +4,7 @@
 #include "provider/verbs/explain/explainer.h"
 #include "provider/verbs/neighbours.h"
 #include "provider/verbs/progress.h"
+#include "provider/verbs/strict/strict.h"
 #include "transport/link/udp.h"
 #include "transport/observe/counters.h"
 
@@ -25,6 +26,10 @@ struct device {
 	struct list xrc_domains;
 	struct list suspect_cqs;
 	size_t device_memory_used;
+	struct strict *strict; /* NULL without --strict */
+	struct list registrations;
+	uint64_t locked_bytes; /* counted only under --memlock */
+	bool cannot_mark;
 
 	struct engine engine;
 	struct observer observer;

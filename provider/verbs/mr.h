@@ -2,12 +2,14 @@
 #pragma once
 
 #include "provider/verbs/pd.h"
+#include "provider/verbs/strict/registration.h"
 
 struct verbs_mr {
 	struct abi_mr abi;
 	struct object object;
 	struct region *region;
 	uint32_t *backing_users; /* of its device memory, if it is on any */
+	struct registration registration;
 };
 
 /* For memory that needs no checking. `backing_users` may be NULL. */

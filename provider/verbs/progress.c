@@ -18,6 +18,7 @@
 #define LOOK_INTERVAL (20 * MICROSECOND)
 #define REMOTE_SPELL (100 * MILLISECOND)
 #define SPIN_BEFORE_YIELD (25 * MICROSECOND)
+#define LATE_READ (500 * MICROSECOND) /* of send buffers, under --strict */
 #define FIRST_PAUSE (50 * MICROSECOND)
 /* Within a stream, looking again is cheaper for both sides than being woken. */
 #define LINGER (50 * MICROSECOND)
@@ -256,6 +257,12 @@ void progress_posted(struct device *device, const struct qp *qp)
 	bool may_wait = progress->stands_by && queue->sending != queue->completed &&
 			queue->next_psn - qp->requester.send_psn < FULL_SEND;
 
+	if (device->strict && strict_reads_late(device)) {
+		/* The next poll of an empty CQ sends it, or else the thread. */
+		progress->looked_at = 0;
+		wake_by(progress, now + LATE_READ);
+		return;
+	}
 	if (batching_defer_post(&progress->batching, may_wait, now))
 		return;
 	transmit(device, now);

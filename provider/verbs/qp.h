@@ -14,6 +14,7 @@ struct verbs_qp {
 	/* An XRC target can have several handles, and lives until the last is destroyed. */
 	struct ibv_xrcd *xrcd;
 	struct list handles;
+	struct strict_qp strict;
 };
 
 static inline struct qp *qp_of(struct ibv_qp *verbs)

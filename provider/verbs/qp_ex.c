@@ -300,6 +300,8 @@ static int wr_complete(struct ibv_qp_ex *extended)
 	if (!error && qp_state(qp->qp) < IBV_QPS_RTS)
 		error = qp_refuse(qp->qp, EINVAL,
 				  FAULT(WRONG_STATE, qp_state(qp->qp), IBV_QPS_RTS));
+	if (device->strict)
+		strict_check_sends(device, qp->qp, NULL);
 	for (uint32_t i = 0; !error && i < qp->batch.count; i++)
 		error = qp_check_send(qp->qp, finish(draft_at(extended, i)), i);
 	for (uint32_t i = 0; !error && i < qp->batch.count; i++)

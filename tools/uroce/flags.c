@@ -47,6 +47,17 @@ static int parse_quiet(struct options *options, const char *text)
 	return 0;
 }
 
+static int parse_strict(struct options *options, const char *text)
+{
+	options->settings.strict = true;
+	return 0;
+}
+
+static int parse_memlock(struct options *options, const char *text)
+{
+	return settings_parse_memlock(&options->settings, text);
+}
+
 static int parse_no_gso(struct options *options, const char *text)
 {
 	options->settings.no_gso = true;
@@ -182,6 +193,11 @@ const struct flag flags[] = {
 	{ "--pcap", "FILE", FLAGS_DEVICE, parse_pcap, "the name of a file",
 	  "record both directions, from all processes" },
 	{ "--quiet", NULL, FLAGS_DEVICE, parse_quiet, NULL, "do not explain failures on stderr" },
+	{ "--strict", NULL, FLAGS_DEVICE, parse_strict, NULL,
+	  "fail the run on bugs that hardware lets pass" },
+	{ "--memlock", "SIZE", FLAGS_DEVICE, parse_memlock,
+	  "bytes, a size such as 64K, 8M or 2G, or unlimited",
+	  "limit each process's registered memory, like ulimit -l" },
 	{ "--port", "N", FLAGS_CAPTURE, parse_port, "a number from 1 to 65535",
 	  "RoCEv2's UDP port in the capture (default: 4791)" },
 	{ "--messages", NULL, FLAGS_DECODE, parse_messages, NULL,

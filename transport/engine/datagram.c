@@ -80,6 +80,8 @@ void datagram_receive(struct qp *qp, const struct packet *packet, const struct d
 	}
 	qp_take_receive(qp);
 	frame_grh(&datagram->envelope, datagram->length, grh);
+	if (qp->engine->config.grh_junk && ipv4)
+		memset(grh, qp->engine->config.grh_junk, GRH_LENGTH - IPV4_LENGTH);
 	if (!qp_scatter(qp, 0, grh, GRH_LENGTH, &fault) ||
 	    !qp_scatter(qp, GRH_LENGTH, packet->payload, packet->payload_length, &fault)) {
 		qp_fail_receive(qp, IBV_WC_LOC_PROT_ERR, fault);

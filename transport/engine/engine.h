@@ -14,7 +14,9 @@
 #include "transport/observe/event.h"
 #include "transport/wire/network.h"
 
+struct access;
 struct engine;
+struct region;
 
 /* `owner` is what the object was created with. Neither may call into the engine. */
 struct engine_signals {
@@ -31,6 +33,10 @@ struct engine_config {
 	uint32_t mtu;			/* the port's, in bytes */
 	uint32_t first_qpn, qpn_count;
 	uint32_t qpn_cursor, key_cursor; /* where numbering starts; any value will do */
+	/* If set, is told of each access that a key allows, and where it lies in the program. */
+	void (*on_access)(struct engine *engine, const struct region *region,
+			  const struct access *access, uint64_t address);
+	uint8_t grh_junk; /* for the undefined first half of an IPv4 datagram's GRH */
 };
 
 struct engine {

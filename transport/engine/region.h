@@ -34,6 +34,7 @@ struct region {
 	/* Of a window, while it is bound. Only type 2 is tied to a QP. */
 	struct region *parent;
 	uint32_t qpn;
+	void *owner; /* for the engine's driver */
 };
 
 struct region_attr {

@@ -1,0 +1,98 @@
+#!/bin/bash
+# Runs each of programs.c under --strict, and judges its findings and its status.
+#
+#   strict_test.sh UROCE PROGRAMS
+set -euo pipefail
+uroce=$1 programs=$2
+log=$(mktemp)
+skipped=
+HEX='0x[0-9a-f]+'
+SITE="at strict_programs\\+$HEX"
+
+fail() {
+	cat "$log"
+	echo "FAIL: $*"
+	exit 1
+}
+
+# run STATUS CASE [FLAG...]: returns 1 if the case skips.
+run() {
+	local status=0
+
+	echo "$2"
+	"$uroce" run "${@:3}" -- "$programs" "$2" &>"$log" || status=$?
+	if ((status == 77)); then
+		skipped=$(grep -o 'SKIPPED.*' "$log")
+		return 1
+	fi
+	((status == $1)) || fail "$2 ended with status $status, not $1"
+	grep -qE '^ +tests +1 +1 +1 +0 ' "$log" || fail "$2 did not pass its own checks"
+}
+
+said() {
+	grep -qE -- "$1" "$log" || fail "this is missing: $1"
+}
+
+# wrong CASE CHECK REGEX
+wrong() {
+	run 1 "$1" --strict || return 0
+	said "uroce: strict: $2: .*$3.* $SITE"
+	said 'uroce: --strict made [0-9]+ findings?, so the run fails'
+	grep -o 'uroce: strict: .*' "$log"
+}
+
+right() {
+	run 0 "$1" --strict || return 0
+	! grep -q 'uroce:' "$log" || fail "$1 is right, but was spoken of"
+}
+
+twins() {
+	right "$1/right"
+	wrong "$1/wrong" "${@:2}"
+}
+
+twins buffer send-buffer-changed "QP $HEX wr_id 7 \\(RDMA WRITE, $HEX, 64 bytes\\).* at byte 8\\."
+said 'send-buffer-changed: 2 more like this'
+said 'made 3 findings'
+if command -v addr2line >/dev/null; then
+	line=$(grep -n -m 1 ibv_post_send "$(dirname "$0")/programs.c" | cut -d : -f 1)
+	said "$SITE in write_and_scribble \\(programs.c:$line\\)"
+fi
+run 0 buffer/wrong
+twins huge_buffer send-buffer-changed '8388608 bytes.* within bytes 4980736 to 5013503'
+wrong late_read send-buffer-changed 'at byte 8\.'
+right lawful_reuse
+
+twins remap memory-unmapped "64 KiB\\) was unmapped.* other memory.* WRITE to QP $HEX then used 64"
+wrong send_from_remapped memory-unmapped 'A send request, wr_id 7, then used 64 bytes at offset 0'
+wrong unmap memory-unmapped 'while registered\. A remote READ .* 64 bytes at offset 8192'
+
+twins small_cq cq-too-small 'room for 4 .* owed 5: 0 signalled sends, 5 receives and 0 unpolled'
+twins drain send-queue-never-drains "QP $HEX is full, 32 of 32, up to wr_id 38"
+twins acknowledge events-unacknowledged 'completion events: 1 taken, 0 acknowledged'
+twins wakeup missed-wakeup 'is armed, but has held 1 completion.* wr_id 7\.'
+
+# The program acknowledges once its input ends.
+: >"$log"
+wrong blocked_destroy destroy-blocked 'ibv_destroy_cq is waiting: 1 event taken, 0 ack' < <(
+	timeout 30 sh -c "until grep -q destroy-blocked '$log'; do sleep 0.05; done"
+)
+
+right junk
+twins dangling dangling-wr-id "wr_id $HEX has completed with status 5"
+twins stale_next stale-request 'wr_id 8 is already in the queue .* behind wr_id 9'
+wrong unset_fields stale-request 'wr_id 7 has send_flags 0x7f02, of which 0x7f00 mean nothing'
+said "wr_id 5 has next $HEX, which makes the list a loop"
+twins fork_page fork-partial-page "covering 2048 bytes of page $HEX"
+
+run 0 memlock --memlock 1M
+said 'uroce: ibv_reg_mr failed: .*\(12\)\. 1 MiB asked, 512 KiB registered, limit 1 MiB'
+for size in '' M 8X 8MM -1 1.5M 99999999999999999999 9000000000T; do
+	! "$uroce" run "--memlock=$size" -- true &>"$log" || fail "--memlock took '$size'"
+	said "bad --memlock '$size'"
+done
+
+if [[ $skipped ]]; then
+	echo "SKIP: $skipped"
+	exit 77
+fi
