@@ -1,4 +1,5 @@
 add_subdirectory(protocol)
+add_subdirectory(faults)
 add_subdirectory(agent)
 add_subdirectory(preload)
 add_subdirectory(verbs)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "provider/agent/clients.h"
+#include "provider/agent/inspect/sysfs.h"
 #include "provider/agent/loop.h"
 #include "provider/agent/rdmacm/rdmacm.h"
 #include "provider/agent/senders.h"
@@ -14,4 +15,5 @@ struct agent {
 	struct senders senders;
 	struct slots slots;
 	struct rdmacm rdmacm;
+	struct port_counters earlier_counters; /* as the agent before left them */
 };

@@ -55,6 +55,9 @@ void client_drop(struct client *client)
 	}
 	if (client->role == ROLE_MEMBER)
 		count_members(&agent->clients, agent->clients.member_count - 1);
+	if (client->program && client->program->obeys == client)
+		client->program->obeys = NULL;
+	program_put(client->program);
 	loop_remove_watch(&agent->loop, &client->watch);
 	close(client->watch.fd);
 	list_remove(&client->node);
@@ -71,8 +74,9 @@ static int serve_request(struct client *client)
 
 	if (length < 0)
 		return length == -EAGAIN ? 0 : (int)length;
+	answer.brought = brought.count ? brought.fds[0] : -1;
 	error = request_answer(client, &request, (size_t)length, &answer);
-	if (!error && brought.count)
+	if (!error && brought.count && request.plain.type != REQUEST_OPEN_CHANNEL)
 		/* A caller that has stopped waiting still holds its connection. */
 		message_send(brought.fds[0], &answer.reply, sizeof(answer.reply), &answer.lent);
 	else if (!error)
@@ -182,6 +186,7 @@ int clients_open(struct agent *agent, struct complaint *complaint)
 	const struct settings *settings = &agent->settings;
 
 	list_init(&clients->all);
+	list_init(&clients->programs);
 	clients->spare_fd = open_spare();
 	clients->idle = (struct alarm){ .deadline = NEVER, .expired = end_idle_agent };
 	loop_add_alarm(&agent->loop, &clients->idle);

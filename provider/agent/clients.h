@@ -1,6 +1,7 @@
 /* Connections to the agent. A process' death is the end of its connection. */
 #pragma once
 
+#include "provider/agent/inspect/programs.h"
 #include "provider/agent/loop.h"
 #include "provider/protocol/message.h"
 
@@ -18,6 +19,7 @@ struct client {
 	int sender;		 /* or NOT_HELD */
 	int slot;		 /* or NOT_HELD */
 	struct channel *channel; /* or NULL */
+	struct program *program; /* of a member */
 };
 
 struct listener {
@@ -28,7 +30,7 @@ struct listener {
 struct clients {
 	struct listener listeners[MAX_ADDRESSES];
 	unsigned int listener_count;
-	struct list all;
+	struct list all, programs;
 	unsigned int member_count;
 	struct alarm idle;
 	int spare_fd;

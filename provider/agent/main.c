@@ -89,7 +89,9 @@ int main(void)
 	close(AGENT_REPORT_FD);
 	if (report.error)
 		return EXIT_FAILURE;
+	sysfs_counters_resume(&agent);
 	error = loop_run(&agent.loop);
+	sysfs_counters_save(&agent);
 	/* The port before the names, so that whoever gets the names finds it free. */
 	slots_close(&agent.slots);
 	clients_close(&agent);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "provider/agent/agent.h"
+#include "provider/agent/inspect/answers.h"
 #include "provider/agent/rdmacm/channel.h"
 
 #define NO_ROLE 0
@@ -54,6 +55,11 @@ static int answer_hello(struct client *client, const union any_request *request,
 	/* The kernel gives no pid for a process outside our pid namespace. */
 	if (!client->pid)
 		client->pid = hello->pid;
+	if (hello->role == ROLE_MEMBER) {
+		client->program = program_get(&client->agent->clients.programs, client->pid);
+		if (!client->program)
+			return -ENOMEM;
+	}
 	client_set_role(client, hello->role);
 	return 0;
 }
@@ -105,9 +111,12 @@ static int answer_borrow_socket(struct client *client, const union any_request *
 static int answer_open_channel(struct client *client, const union any_request *request,
 			       struct answer *answer)
 {
-	int fd = channel_open(&client->agent->rdmacm, client, &request->open, &client->channel,
-			      &answer->reply.complaint);
+	int fd = program_use_cm(client->program, &request->open.trace, answer->brought,
+				&answer->reply.complaint);
 
+	if (!fd)
+		fd = channel_open(&client->agent->rdmacm, client, &request->open, &client->channel,
+				  &answer->reply.complaint);
 	if (fd < 0)
 		return fd;
 	answer->lent = (struct descriptors){ 1, { fd } };
@@ -129,6 +138,11 @@ static const struct handler {
 	[REQUEST_BORROW_SOCKET] = { answer_borrow_socket, BIT(ROLE_MEMBER) | BIT(ROLE_VISITOR),
 				    sizeof(struct request) },
 	[REQUEST_OPEN_CHANNEL] = { answer_open_channel, BIT(ROLE_MEMBER), sizeof(struct cm_open) },
+	[REQUEST_TAKE_ORDERS] = { answer_take_orders, BIT(ROLE_MEMBER), sizeof(struct request) },
+	[REQUEST_OVERVIEW] = { answer_overview, BIT(ROLE_VISITOR), sizeof(struct request) },
+	[REQUEST_ORDER] = { answer_order, BIT(ROLE_VISITOR), sizeof(struct order) },
+	[REQUEST_PORT_COUNTERS] = { answer_port_counters, BIT(ROLE_VISITOR),
+				    sizeof(struct request) },
 };
 
 int request_answer(struct client *client, const union any_request *request, size_t length,

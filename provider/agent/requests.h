@@ -7,12 +7,14 @@
 union any_request {
 	struct cm_open open;
 	struct request plain;
+	struct order order;
 };
 
 struct answer {
 	struct reply reply;
 	struct descriptors lent; /* they stay the agent's, unless it gives them */
 	bool gives_descriptors;
+	int brought; /* with the request, or -1 */
 };
 
 /* Fills a zeroed answer. Fails if the client broke the protocol, and is to be dropped. */

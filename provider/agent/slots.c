@@ -126,6 +126,7 @@ void slots_give_back(struct slots *slots, unsigned int slot)
 {
 	struct board_slot *shared = &slots->board->slots[slot];
 
+	counters_add(&slots->departed, (const struct counters *)shared->counters);
 	atomic_store(&shared->capture, 0);
 	atomic_store(&shared->answering, false);
 	for (size_t i = 0; i < ARRAY_SIZE(shared->debts); i++)

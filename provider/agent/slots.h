@@ -8,6 +8,7 @@
 #include "provider/protocol/board.h"
 #include "provider/protocol/complaint.h"
 #include "provider/protocol/settings.h"
+#include "transport/observe/counters.h"
 
 struct slot {
 	struct list node; /* in `free` */
@@ -20,6 +21,7 @@ struct slots {
 	struct slot all[MAX_SLOTS];
 	unsigned int count;
 	struct list free; /* the longest unused first */
+	struct counters departed; /* of those who held slots before */
 };
 
 /* Takes the UDP port on every address, and makes slot 0. The caller holds the agent's names. */

@@ -6,7 +6,7 @@ foreach(property COMPILE_OPTIONS LINK_OPTIONS)
 endforeach()
 
 set(versions ${CMAKE_CURRENT_SOURCE_DIR}/versions.map)
-add_library(uroce_preload MODULE calls.c channels.c explanations.c files.c lookout.c next.c
+add_library(uroce_preload MODULE calls.c channels.c counters.c explanations.c files.c lookout.c next.c
 	paths.c rdma_cm.c uverbs.c)
 # For the same reason it compiles the protocol by itself.
 get_target_property(protocol uroce_protocol SOURCES)

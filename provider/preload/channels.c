@@ -196,11 +196,16 @@ static int request_channel(int connection, struct reply *reply)
 				   .mtu = table.settings.mtu,
 				   .cm_timeout = table.settings.cm_timeout,
 				   .wants_explanations = !table.settings.quiet };
+	struct descriptors own_stderr = { fcntl(STDERR_FILENO, F_GETFD) == 0, { STDERR_FILENO } };
 	struct descriptors token;
 	int error;
 
 	memcpy(request.pcap, table.settings.pcap, sizeof(request.pcap));
-	error = message_send(connection, &request, sizeof(request), NULL);
+	memcpy(request.ledger, table.settings.ledger, sizeof(request.ledger));
+	memcpy(request.program, program_invocation_short_name,
+	       strnlen(program_invocation_short_name, sizeof(request.program) - 1));
+	request.trace = table.settings.trace;
+	error = message_send(connection, &request, sizeof(request), &own_stderr);
 	if (!error)
 		error = message_await_reply(connection, reply, &token, 1);
 	return error ? error : token.fds[0];

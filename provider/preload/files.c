@@ -12,6 +12,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "provider/preload/counters.h"
 #include "provider/preload/next.h"
 #include "provider/preload/paths.h"
 #include "provider/protocol/nodes.h"
@@ -53,6 +54,11 @@
 		return path_opened(path, NEXT(name) arguments); \
 	}
 
+#define FORWARD_FOPEN(name) \
+	DECLARE_NEXT(name); \
+	MAP_PATH(FILE *, name, (const char *path, const char *mode), \
+		 stream_opened(path, NEXT(name)(path, mode)))
+
 #define FORWARD_SCANDIR(name, entry) \
 	FORWARD(int, name, \
 		(const char *path, struct entry ***list, int (*keep)(const struct entry *), \
@@ -80,6 +86,13 @@
 		return result; \
 	}
 
+static FILE *stream_opened(const char *path, FILE *stream)
+{
+	if (stream && paths_active())
+		counter_opened(paths_tree(), path, fileno(stream));
+	return stream;
+}
+
 static void close_directory(void *directory)
 {
 	closedir(directory);
@@ -95,8 +108,8 @@ FORWARD_OPEN(__open_2, (const char *path, int flags), (path, flags))
 FORWARD_OPEN(__open64_2, (const char *path, int flags), (path, flags))
 FORWARD_OPEN(__openat_2, (int at, const char *path, int flags), (at, path, flags))
 FORWARD_OPEN(__openat64_2, (int at, const char *path, int flags), (at, path, flags))
-FORWARD(FILE *, fopen, (const char *path, const char *mode), (path, mode))
-FORWARD(FILE *, fopen64, (const char *path, const char *mode), (path, mode))
+FORWARD_FOPEN(fopen)
+FORWARD_FOPEN(fopen64)
 
 FORWARD(int, stat, (const char *path, struct stat *status), (path, status))
 FORWARD(int, stat64, (const char *path, struct stat64 *status), (path, status))

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "provider/preload/counters.h"
 #include "provider/preload/rdma_cm.h"
 #include "provider/preload/uverbs.h"
 #include "provider/protocol/nodes.h"
@@ -34,19 +35,19 @@ __attribute__((constructor)) static void remember_tree(void)
 		memcpy(tree_at_start.text, tree, strlen(tree) + 1);
 }
 
-static const char *tree(void)
+const char *paths_tree(void)
 {
 	return tree_at_start.text[0] ? tree_at_start.text : getenv(TREE_VARIABLE);
 }
 
 bool paths_active(void)
 {
-	return tree();
+	return paths_tree();
 }
 
 const char *path_in_tree(const char *relative, struct path_buffer *buffer)
 {
-	const char *root = tree();
+	const char *root = paths_tree();
 
 	/* The empty path is ENOENT to every call. */
 	if (!root || strlen(root) + 1 + strlen(relative) >= sizeof(buffer->text))
@@ -96,5 +97,7 @@ int path_opened(const char *mapped, int fd)
 	for (size_t i = 0; i < ARRAY_SIZE(nodes); i++)
 		if (fd >= 0 && mapped == nodes[i].stand_in)
 			return nodes[i].opened(fd);
+	if (fd >= 0 && paths_active())
+		counter_opened(paths_tree(), mapped, fd);
 	return fd;
 }

@@ -9,6 +9,9 @@ struct path_buffer {
 	char text[512];
 };
 
+/* The tree, or NULL. */
+const char *paths_tree(void);
+
 /* Whether the process has a device at all. */
 bool paths_active(void);
 
@@ -17,5 +20,5 @@ const char *path_map(const char *path, struct path_buffer *buffer);
 
 const char *path_in_tree(const char *relative, struct path_buffer *buffer);
 
-/* Readies what opening `mapped` returned, if that is a device node, and returns it or -1. */
+/* Readies what opening `mapped` returned, if that is a node or a counter, and returns it or -1. */
 int path_opened(const char *mapped, int fd);

@@ -302,6 +302,16 @@ int agent_borrow_socket(const struct agent_session *session, const struct in6_ad
 	return release_cancellation(cancellation, error ? error : borrowed.fds[0]);
 }
 
+int agent_take_orders(const struct agent_session *session, bool is_traced)
+{
+	int cancellation = hold_cancellation();
+	struct request request = { .type = REQUEST_TAKE_ORDERS };
+	struct descriptors none;
+
+	request.number = is_traced;
+	return release_cancellation(cancellation, call_aside(session->fd, &request, &none, 0));
+}
+
 void agent_leave(struct agent_session *session)
 {
 	int cancellation = hold_cancellation();

@@ -10,7 +10,7 @@
 
 /* A connection that may send to an agent's slots. Closing `fd` gives back all that it holds. */
 struct agent_session {
-	int fd; /* becomes readable only when the agent has gone */
+	int fd; /* hangs up when the agent has gone */
 	unsigned int sender;
 	struct board *board;
 };
@@ -42,6 +42,9 @@ int agent_visit(const struct in6_addr *address, uint16_t port, struct agent_sess
 /* Returns a slot's socket for an address, for SO_MEMINFO; -ENOENT if the slot was never made. */
 int agent_borrow_socket(const struct agent_session *session, const struct in6_addr *address,
 			unsigned int slot);
+
+/* From now on the session's descriptor also brings orders: see inquiry.h. One may wait already. */
+int agent_take_orders(const struct agent_session *session, bool is_traced);
 
 /* Closes and unmaps. It says nothing to the agent, so it is also right in a forked child. */
 void agent_leave(struct agent_session *session);

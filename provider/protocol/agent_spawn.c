@@ -19,6 +19,7 @@
 #include <unistd.h>
 
 #include "provider/protocol/message.h"
+#include "provider/protocol/nodes.h"
 
 #define STACK_SIZE ((size_t)128 * 1024)
 #define MAX_VARIABLES 32
@@ -112,8 +113,11 @@ static int add_variable(const char *name, const char *value, void *context)
 static int launch_agent(const struct settings *settings, int report_fd)
 {
 	struct launch launch = { .arguments = { (char *)settings->agent }, .report_fd = report_fd };
+	const char *tree = secure_getenv(TREE_VARIABLE);
 	int error = settings_to_environment(settings, add_variable, &launch);
 
+	if (!error && tree)
+		error = add_variable(TREE_VARIABLE, tree, &launch);
 	if (!error)
 		error = run_go_between(&launch);
 	for (unsigned int i = 0; i < launch.variable_count; i++)

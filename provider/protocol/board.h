@@ -14,7 +14,7 @@
 #define MAX_SLOTS 511
 #define MAX_SENDERS 1024
 #define DEBT_BITS 1024
-#define SLOT_COUNTERS 128
+#define SLOT_COUNTERS 1024
 #define SLOT_NOTES 16
 
 /* Why the holder did not act on, or could not send, packets from `source` to `dest_qp`. */

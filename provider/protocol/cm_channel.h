@@ -16,6 +16,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "provider/protocol/settings.h"
+
 #include "provider/protocol/complaint.h"
 
 /* Two commands that older headers lack. */
@@ -39,7 +41,10 @@ struct cm_open {
 	uint32_t mtu;	     /* in bytes */
 	uint32_t cm_timeout; /* a try waits 4.096 us << cm_timeout */
 	uint32_t wants_explanations;
-	char pcap[PATH_MAX]; /* or empty */
+	char pcap[PATH_MAX];   /* or empty */
+	char ledger[PATH_MAX]; /* or empty */
+	char program[64];
+	struct trace_target trace;
 };
 
 /* Sent whole. Each gets one result, at once: GET_EVENT gives -EAGAIN if no event waits. */

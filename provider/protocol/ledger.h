@@ -19,6 +19,8 @@ struct ledger_rule {
 struct ledger {
 	/* Of --strict. Any at all make the run fail. */
 	_Atomic uint64_t findings;
+	/* For the agent, which loses the run's CM messages meanwhile. */
+	_Atomic uint64_t port_down_until;
 	uint64_t seed;
 	uint32_t rule_count;
 	struct ledger_rule rules[MAX_RULES];

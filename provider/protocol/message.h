@@ -1,6 +1,7 @@
 /*
  * What a program and its agent say to each other, over SOCK_SEQPACKET. Each request gets one reply.
  * If a request brings a descriptor, the reply goes there, and the connection stays silent.
+ * But the descriptor that comes with REQUEST_OPEN_CHANNEL is the program's stderr, for traces.
  */
 #pragma once
 
@@ -10,7 +11,7 @@
 #include "provider/protocol/settings.h"
 
 /* Covers the messages and the board. A hello's type and version, and the reply, never change. */
-#define PROTOCOL_VERSION 4
+#define PROTOCOL_VERSION 5
 
 enum request_type {
 	REQUEST_HELLO,	       /* first, and only once */
@@ -19,6 +20,10 @@ enum request_type {
 	REQUEST_BORROW_SOCKET, /* gives one socket of any slot */
 	REQUEST_OPEN_CHANNEL,  /* see cm_channel.h; for members */
 	REQUEST_CM_CALL,       /* likewise */
+	REQUEST_TAKE_ORDERS,   /* see inquiry.h; for members; `number` is 1 under --trace */
+	REQUEST_OVERVIEW,      /* gives a file with a `struct overview` */
+	REQUEST_ORDER,	       /* is a `struct order` */
+	REQUEST_PORT_COUNTERS, /* gives a file with a `struct port_counters` */
 };
 
 enum role {
@@ -46,6 +51,7 @@ struct request {
 	union {
 		struct hello hello;
 		struct borrow borrow;
+		uint32_t number;
 	};
 };
 

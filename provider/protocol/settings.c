@@ -195,6 +195,16 @@ static int parse_ledger(struct settings *settings, const char *text)
 	return *text ? parse_path(settings->ledger, text) : 0;
 }
 
+static int parse_trace(struct settings *settings, const char *text)
+{
+	return copy_text(settings->trace.path, PATH_MAX, text, strlen(text));
+}
+
+static int parse_trace_json(struct settings *settings, const char *text)
+{
+	return parse_switch(text, &settings->trace.json);
+}
+
 static int parse_agent(struct settings *settings, const char *text)
 {
 	return parse_path(settings->agent, text);
@@ -229,6 +239,8 @@ FORMATTER(no_gso, "%d", settings->no_gso)
 FORMATTER(cm_timeout, "%u", settings->cm_timeout)
 FORMATTER(pcap, "%s", settings->pcap)
 FORMATTER(ledger, "%s", settings->ledger)
+FORMATTER(trace, "%s", settings->trace.path)
+FORMATTER(trace_json, "%d", settings->trace.json)
 FORMATTER(agent, "%s", settings->agent)
 
 /* The first one tells whether there is a device. One that is unset is parsed as empty. */
@@ -251,6 +263,8 @@ static const struct variable {
 	{ "UROCE_CM_TIMEOUT", parse_cm_timeout, format_cm_timeout },
 	{ "UROCE_PCAP", parse_pcap, format_pcap },
 	{ "UROCE_LEDGER", parse_ledger, format_ledger },
+	{ "UROCE_TRACE", parse_trace, format_trace },
+	{ "UROCE_TRACE_JSON", parse_trace_json, format_trace_json },
 	{ "UROCE_AGENT", parse_agent, format_agent },
 };
 

@@ -26,6 +26,13 @@ enum io_choice {
 	IO_SOCKETS,
 };
 
+#define TRACE_TO_STDERR "-"
+
+struct trace_target {
+	char path[PATH_MAX]; /* absolute, TRACE_TO_STDERR or empty */
+	bool json;
+};
+
 struct settings {
 	struct in6_addr addresses[MAX_ADDRESSES];
 	unsigned int address_count;
@@ -43,6 +50,7 @@ struct settings {
 	unsigned int cm_timeout; /* the code for how long each try of the CM waits */
 	char pcap[PATH_MAX];	 /* absolute, and already holds the file header; or empty */
 	char ledger[PATH_MAX];	 /* see ledger.h; or empty */
+	struct trace_target trace;
 	char agent[PATH_MAX];	 /* the agent's executable */
 };
 

@@ -1,6 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c */*.c)
 add_library(uroce_provider MODULE ${sources})
-target_link_libraries(uroce_provider PRIVATE uroce_engine uroce_link uroce_protocol
+target_link_libraries(uroce_provider PRIVATE uroce_engine uroce_faults uroce_link uroce_protocol
 	Threads::Threads ${CMAKE_DL_LIBS})
 # Its thread and its signal handler outlive any dlclose.
 target_link_options(uroce_provider PRIVATE LINKER:-z,nodelete)

@@ -39,6 +39,8 @@ static int attach(struct context *context, const struct engine_signals *signals)
 	}
 	device_lock(context->device);
 	list_append(&context->device->contexts, &context->link);
+	if (context->device->faults)
+		faults_opened(context->device);
 	device_unlock(context->device);
 	return 0;
 }

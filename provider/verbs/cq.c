@@ -86,6 +86,11 @@ static int release_cq(struct object *object)
 	return 0;
 }
 
+bool object_is_cq(const struct object *object)
+{
+	return object->release == release_cq;
+}
+
 static int create(struct verbs_cq *cq, struct context *context, int capacity,
 		  const struct ibv_comp_channel *channel, int vector)
 {

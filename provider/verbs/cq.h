@@ -30,6 +30,8 @@ static inline struct cq *cq_of(struct ibv_cq *verbs)
 	return verbs ? container_of(verbs, struct verbs_cq, verbs)->cq : NULL;
 }
 
+bool object_is_cq(const struct object *object);
+
 /* For engine_signals. */
 void cq_signal(struct engine *engine, void *owner);
 

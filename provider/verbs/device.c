@@ -10,6 +10,7 @@
 #include "provider/protocol/message.h"
 #include "provider/verbs/checkers.h"
 #include "provider/verbs/guarded_memory.h"
+#include "provider/verbs/inspect/orders.h"
 #include "provider/verbs/multicast.h"
 
 enum {
@@ -71,6 +72,7 @@ static void disconnect(struct device *device)
 		return;
 	memcpy(device->own_slot.counters, device->slot->counters, sizeof(device->slot->counters));
 	device->slot = &device->own_slot;
+	device->observer.counters = device_counters(device);
 	progress_close(device);
 	multicast_close_sockets(device);
 	neighbours_close(&device->neighbours);
@@ -147,6 +149,8 @@ __attribute__((destructor)) static void finish_answering(void)
 		is_idle = !pthread_mutex_timedlock(&device->lock, &limit);
 		if (is_idle) {
 			progress_transmit(device);
+			if (device->faults)
+				faults_leave(device);
 			explain_repeats(device);
 			strict_finish(device, NULL);
 			pthread_mutex_unlock(&device->lock);
@@ -191,6 +195,8 @@ static void notice(struct observer *observer, const struct event *event)
 	struct device *device = container_of(observer, struct device, observer);
 
 	counters_notice(device_counters(device), event);
+	if (device->tracer.is_on)
+		trace_event(device, event);
 	if (BIT(event->kind) & TROUBLE_EVENTS)
 		explain_event(device, event);
 	if (device->strict)
@@ -228,7 +234,7 @@ static int open_link(struct device *device)
 static void start_engine(struct device *device, const struct engine_signals *signals)
 {
 	struct engine_config config = {
-		.network = udp_network(device->link),
+		.network = device->faults ? faults_network(device) : udp_network(device->link),
 		.memory = guarded_memory(),
 		.observer = &device->observer,
 		.signals = signals,
@@ -269,15 +275,23 @@ static int bring_up(struct device *device, const struct engine_signals *signals,
 	if (error)
 		return error;
 	device->slot = &device->session.board->slots[device->grant.slot];
+	device->observer.counters = device_counters(device);
 	neighbours_init(&device->neighbours, settings, &device->session, &device->grant,
 			watch_agent);
 	error = open_link(device);
+	if (!error)
+		error = faults_attach(device);
 	if (!error) {
 		start_engine(device, signals);
 		error = strict_open(device);
 	}
-	if (!error)
+	if (!error) {
+		/* Last of those who choose the observer's events, since it can be undone. */
+		error = orders_start(device, complaint);
+		if (error)
+			return error;
 		error = progress_start(device);
+	}
 	return error ? complain(complaint, error, "cannot start " DEVICE_NAME ": %s",
 				strerror(-error))
 		     : 0;
@@ -285,8 +299,10 @@ static int bring_up(struct device *device, const struct engine_signals *signals,
 
 static void destroy(struct device *device)
 {
+	faults_detach(device);
 	explain_repeats(device);
 	disconnect(device);
+	trace_stop(device);
 	engine_release(&device->engine);
 	strict_close(device);
 	if (device->link)

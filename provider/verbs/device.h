@@ -2,6 +2,8 @@
 #pragma once
 
 #include "provider/verbs/explain/explainer.h"
+#include "provider/verbs/inspect/trace.h"
+#include "provider/verbs/faults/faults.h"
 #include "provider/verbs/neighbours.h"
 #include "provider/verbs/progress.h"
 #include "provider/verbs/strict/strict.h"
@@ -34,7 +36,9 @@ struct device {
 	struct engine engine;
 	struct observer observer;
 	struct explainer explainer;
+	struct tracer tracer;
 	struct progress progress;
+	struct faults *faults; /* or NULL */
 	struct udp_link *link;
 	struct capture *capture;
 	struct neighbours neighbours;

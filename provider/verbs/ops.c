@@ -1,4 +1,7 @@
 /* The provider as libibverbs sees it. */
+#include <errno.h>
+
+#include "provider/protocol/verbs.h"
 #include "provider/verbs/call.h"
 #include "provider/verbs/cq.h"
 #include "provider/verbs/cq_ex.h"
@@ -8,15 +11,21 @@
 #include "provider/verbs/qp.h"
 #include "provider/verbs/query.h"
 #include "provider/verbs/srq.h"
-#include "provider/verbs/verbs.h"
 
 _Thread_local struct call current_call;
+
+#define FAILURE_CREATES NULL
+#define FAILURE_ACTS errno
+#define FAILURE_POSTS (*bad_wr = wr, errno)
+#define FAILURE_POLLS (-errno)
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): these are types and parameter lists. */
 #define ENTRY(name, failure, type, parameters, arguments) \
 	static type enter_##name parameters \
 	{ \
 		call_begin("ibv_" #name); \
+		if (faults_of_verb("ibv_" #name)) \
+			return FAILURE_##failure; \
 		return verb_##name arguments; \
 	}
 /* NOLINTEND(bugprone-macro-parentheses) */
@@ -29,7 +38,7 @@ static void *open_context(struct ibv_context *verbs)
 {
 	static const struct engine_signals signals = { cq_signal, context_raise };
 
-	return context_open(verbs, &signals);
+	return faults_of_verb("ibv_open_device") ? NULL : context_open(verbs, &signals);
 }
 
 static const struct abi_provider provider = {
@@ -39,5 +48,6 @@ static const struct abi_provider provider = {
 
 __attribute__((constructor)) static void register_provider(void)
 {
+	faults_load();
 	abi_register(&provider);
 }

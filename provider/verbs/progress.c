@@ -12,6 +12,7 @@
 #include "provider/protocol/message.h"
 #include "provider/verbs/call.h"
 #include "provider/verbs/explain/hangs.h"
+#include "provider/verbs/inspect/orders.h"
 
 #define LONGEST_HOLD (100 * MICROSECOND)
 /* For packets from elsewhere: how often to look, and for how long to expect them after a send. */
@@ -38,6 +39,7 @@ enum source {
 	SOURCE_SOCKET,
 	SOURCE_AGENT,
 	SOURCE_OTHER_AGENT,
+	SOURCE_LOST,
 };
 
 /* The epoll calls are made directly, since librspreload takes them for its own. */
@@ -51,8 +53,11 @@ static int watch(const struct progress *progress, int operation, int fd, uint32_
 
 void progress_watch_agent(struct device *device, int fd)
 {
-	watch(&device->progress, EPOLL_CTL_ADD, fd, EPOLLRDHUP | EPOLLONESHOT,
-	      fd == device->session.fd ? SOURCE_AGENT : SOURCE_OTHER_AGENT);
+	if (fd == device->session.fd)
+		watch(&device->progress, EPOLL_CTL_ADD, fd, EPOLLIN, SOURCE_AGENT);
+	else
+		watch(&device->progress, EPOLL_CTL_ADD, fd, EPOLLRDHUP | EPOLLONESHOT,
+		      SOURCE_OTHER_AGENT);
 }
 
 int progress_watch_socket(struct device *device, int fd)
@@ -94,6 +99,8 @@ static void plan(struct device *device, uint64_t now)
 
 	if (progress->stands_by)
 		return;
+	if (device->faults)
+		due = min_u64(due, faults_deadline(device));
 	if (progress->backlog == BACKLOG_READY)
 		due = now;
 	else if (progress->backlog == BACKLOG_PAUSED)
@@ -114,6 +121,8 @@ static void transmit(struct device *device, uint64_t now)
 	struct progress *progress = &device->progress;
 	uint64_t sent = device->engine.packets_sent;
 
+	if (device->faults)
+		faults_tick(device, now);
 	progress->backlog = engine_transmit(&device->engine, now);
 	udp_flush(device->link);
 	if (progress->batching.holds_ack)
@@ -135,7 +144,10 @@ static void deliver(void *context, const struct datagram *datagram)
 		device->progress.last_request_was_write =
 			opcode->operation == OPERATION_WRITE && !(opcode->flags & HAS_IMMEDIATE);
 	}
-	engine_receive(&device->engine, datagram, device->neighbours.now);
+	if (device->faults)
+		faults_receive(device, datagram);
+	else
+		engine_receive(&device->engine, datagram, device->neighbours.now);
 }
 
 static void publish_debts(struct device *device)
@@ -173,9 +185,10 @@ static bool hold_ack(struct device *device, uint64_t now)
 	struct held_ack *held = &device->slot->held_ack;
 	const struct route *route;
 
-	/* The agent could not capture it; and a program that sleeps is not about to reply. */
+	/* The agent knows no captures or rules; and a program that sleeps will not reply. */
 	if (!progress->has_new_request || batching_holds_any(&progress->batching) ||
-	    device->capture || (!current_call.verb && !progress->last_request_was_write))
+	    device->capture || device->faults ||
+	    (!current_call.verb && !progress->last_request_was_write))
 		return false;
 	route = engine_lone_ack(&device->engine, held->bytes);
 	if (!route || !batching_hold_ack(&progress->batching, now))
@@ -346,7 +359,7 @@ static unsigned int await(const struct progress *progress)
 
 	/* The program has closed our descriptors, so the device is lost. */
 	if (count < 0 && errno != EINTR)
-		return BIT(SOURCE_AGENT);
+		return BIT(SOURCE_LOST);
 	for (long i = 0; i < count; i++)
 		sources |= BIT(events[i].data.u32);
 	return sources;
@@ -371,7 +384,8 @@ static void *run(void *argument)
 		device_lock(device);
 		if (sources & BIT(SOURCE_OTHER_AGENT))
 			neighbours_sweep(&device->neighbours);
-		if (sources & BIT(SOURCE_AGENT))
+		if (sources & BIT(SOURCE_LOST) ||
+		    (sources & BIT(SOURCE_AGENT) && !orders_serve(device)))
 			device_fail(device);
 		if (!program_polls)
 			progress_hand_back(device);

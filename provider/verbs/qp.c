@@ -16,6 +16,7 @@
 static int release_qp(struct object *object)
 {
 	struct verbs_qp *qp = container_of(object, struct verbs_qp, object);
+	uint32_t qpn = qp_number(qp->qp);
 	int error = 0;
 
 	explainer_note_qp_destroyed(object->context->device, qp->qp);
@@ -25,6 +26,8 @@ static int release_qp(struct object *object)
 		qp->qp->owner = &container_of(qp->handles.next, struct verbs_qp, handles)->object;
 	if (error)
 		return error;
+	if (object->context->device->faults)
+		faults_forget_qp(object->context->device, qpn);
 	progress_transmit(object->context->device);
 	list_remove(&qp->handles);
 	if (qp->xrcd)
@@ -108,6 +111,8 @@ static int create(struct verbs_qp *qp, struct ibv_context *context,
 		return error;
 	/* The slot's next holder goes on from here, so late packets find no QP of its own. */
 	device->slot->next_qp = device->engine.qps.cursor;
+	if (device->faults)
+		faults_note_qp(device, qp->qp);
 	finish_handle(qp, context, attr->qp_context);
 	attr->cap = qp->cap;
 	if (is_extended)
@@ -237,7 +242,7 @@ int verb_post_send(struct ibv_qp *verbs, struct ibv_send_wr *wr, struct ibv_send
 		strict_check_sends(device, qp_of(verbs), wr);
 	while (wr && !error) {
 		call_note_request(wr->wr_id);
-		error = qp_post_send(qp_of(verbs), wr);
+		error = qp_post(device, qp_of(verbs), wr);
 		wr = error ? wr : wr->next;
 	}
 	progress_posted(device, qp_of(verbs));

@@ -34,3 +34,8 @@ int verb_query_qp(struct ibv_qp *verbs, struct ibv_qp_attr *attr, int mask,
 		  struct ibv_qp_init_attr *init_attr);
 int verb_post_send(struct ibv_qp *verbs, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr);
 int verb_post_recv(struct ibv_qp *verbs, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr);
+
+static inline int qp_post(struct device *device, struct qp *qp, const struct ibv_send_wr *wr)
+{
+	return device->faults ? faults_post_send(device, qp, wr) : qp_post_send(qp, wr);
+}

@@ -293,6 +293,8 @@ static int wr_complete(struct ibv_qp_ex *extended)
 	int error = qp->batch.error;
 
 	call_begin("ibv_wr_complete");
+	if (!error)
+		error = -faults_of_verb("ibv_post_send");
 	device_lock(device);
 	if (!error)
 		error = qp_begin_posting(device, qp->qp);
@@ -305,7 +307,7 @@ static int wr_complete(struct ibv_qp_ex *extended)
 	for (uint32_t i = 0; !error && i < qp->batch.count; i++)
 		error = qp_check_send(qp->qp, finish(draft_at(extended, i)), i);
 	for (uint32_t i = 0; !error && i < qp->batch.count; i++)
-		error = qp_post_send(qp->qp, &draft_at(extended, i)->wr);
+		error = qp_post(device, qp->qp, &draft_at(extended, i)->wr);
 	progress_posted(device, qp->qp);
 	device_unlock(device);
 	wr_abort(extended);

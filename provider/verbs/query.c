@@ -10,6 +10,7 @@
 enum {
 	WIDTH_4X = 2,
 	SPEED_EDR = 32,
+	PHYSICAL_DISABLED = 3,
 	PHYSICAL_LINK_UP = 5,
 	/* Tells peers to allow for about a quarter of a second before an ACK, as a ConnectX does.
 	 */
@@ -115,6 +116,10 @@ int verb_query_port(struct ibv_context *context, uint8_t port, struct ibv_port_a
 		attr->phys_state = PHYSICAL_LINK_UP;
 		attr->link_layer = IBV_LINK_LAYER_ETHERNET;
 		attr->flags = IBV_QPF_GRH_REQUIRED;
+		if (device->faults && faults_port_is_down(device)) {
+			attr->state = IBV_PORT_DOWN;
+			attr->phys_state = PHYSICAL_DISABLED;
+		}
 	}
 	device_unlock(device);
 	return verb_result(error);

@@ -33,6 +33,9 @@ struct subcommand {
 
 extern const struct subcommand run_subcommand;
 extern const struct subcommand env_subcommand;
+extern const struct subcommand doctor_subcommand;
+extern const struct subcommand stat_subcommand;
+extern const struct subcommand trace_subcommand;
 extern const struct subcommand decode_subcommand;
 extern const struct subcommand check_subcommand;
 extern const struct subcommand conform_subcommand;

@@ -14,8 +14,10 @@
 #include "provider/protocol/nodes.h"
 #include "tools/uroce/network.h"
 #include "tools/uroce/private_dir.h"
+#include "tools/uroce/rules.h"
 #include "tools/uroce/supervisor.h"
 #include "tools/uroce/sysfs.h"
+#include "tools/uroce/trace_switch.h"
 
 #define PARTS_FOLDER "lib/uroce"
 #define AGENT_FILE "uroce-agent"
@@ -81,7 +83,7 @@ static int find_parts(struct places *places, struct settings *settings, struct c
 	return error ? error : find_part(places, AGENT_FILE, X_OK, settings->agent, complaint);
 }
 
-static int check_uring(struct complaint *complaint)
+int device_check_uring(struct complaint *complaint)
 {
 	struct io_uring_params parameters = { 0 };
 	int fd = (int)syscall(SYS_io_uring_setup, 1, &parameters);
@@ -195,15 +197,18 @@ static int put_environment(const struct settings *settings, const struct places 
 int device_prepare(struct options *options, put_variable *put, struct complaint *complaint)
 {
 	struct settings *settings = &options->settings;
+	struct ledger ledger = { 0 };
 	struct places places;
-	int error = find_parts(&places, settings, complaint);
+	int error = rules_gather(&options->faults, &ledger, complaint);
 
+	if (!error)
+		error = find_parts(&places, settings, complaint);
 	if (!settings->cm_timeout)
 		settings->cm_timeout = DEFAULT_CM_TIMEOUT;
 	if (!error)
 		error = network_settle(settings, complaint);
 	if (!error && settings->io == IO_URING)
-		error = check_uring(complaint);
+		error = device_check_uring(complaint);
 	if (!error)
 		error = agent_check(settings, complaint);
 	if (!error)
@@ -212,7 +217,9 @@ int device_prepare(struct options *options, put_variable *put, struct complaint 
 	if (!error && options->pcap)
 		error = start_pcap(options->pcap, settings, complaint);
 	if (!error)
-		error = supervisor_prepare(options, complaint);
+		error = trace_settle(options, O_TRUNC, complaint);
+	if (!error)
+		error = supervisor_prepare(options, &ledger, complaint);
 	if (error)
 		return error;
 	error = put_environment(settings, &places, put);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "provider/faults/values.h"
 #include "transport/base/address.h"
 
 /* ADDRESS%INTERFACE is how other tools write a link-local address. */
@@ -73,6 +74,57 @@ static int parse_pcap(struct options *options, const char *text)
 {
 	options->pcap = text;
 	return *text ? 0 : -EINVAL;
+}
+
+static int parse_trace(struct options *options, const char *text)
+{
+	options->trace = text;
+	return *text ? 0 : -EINVAL;
+}
+
+static int parse_trace_format(struct options *options, const char *text)
+{
+	options->has_trace_format = true;
+	options->settings.trace.json = !strcmp(text, "json");
+	return options->settings.trace.json || !strcmp(text, "text") ? 0 : -EINVAL;
+}
+
+static int parse_cm_only(struct options *options, const char *text)
+{
+	options->cm_only = true;
+	return 0;
+}
+
+static int parse_watch(struct options *options, const char *text)
+{
+	options->watch = true;
+	return 0;
+}
+
+static int add_fault_source(struct fault_options *faults, const char *text, bool is_file)
+{
+	if (faults->count < MAX_RULES) {
+		faults->sources[faults->count].text = text;
+		faults->sources[faults->count].is_file = is_file;
+	}
+	faults->count++;
+	return *text ? 0 : -EINVAL;
+}
+
+static int parse_fault(struct options *options, const char *text)
+{
+	return add_fault_source(&options->faults, text, false);
+}
+
+static int parse_fault_file(struct options *options, const char *text)
+{
+	return add_fault_source(&options->faults, text, true);
+}
+
+static int parse_seed(struct options *options, const char *text)
+{
+	options->faults.has_seed = true;
+	return parse_u64(text, &options->faults.seed) ? 0 : -EINVAL;
 }
 
 static int parse_json(struct options *options, const char *text)
@@ -192,12 +244,29 @@ const struct flag flags[] = {
 	  "how long each try of rdma_cm waits (default: 4294)" },
 	{ "--pcap", "FILE", FLAGS_DEVICE, parse_pcap, "the name of a file",
 	  "record both directions, from all processes" },
+	{ "--fault", "RULE", FLAGS_DEVICE, parse_fault, "a rule in quotes, such as 'drop rate=5%'",
+	  "cause a failure, as by 'drop rate=5%'; may be repeated" },
+	{ "--fault-file", "FILE", FLAGS_DEVICE, parse_fault_file, "the name of a file",
+	  "read such rules, one on each line" },
+	{ "--seed", "N", FLAGS_DEVICE, parse_seed, "a number of 64 bits",
+	  "pick the same packets again (default: a new seed)" },
 	{ "--quiet", NULL, FLAGS_DEVICE, parse_quiet, NULL, "do not explain failures on stderr" },
 	{ "--strict", NULL, FLAGS_DEVICE, parse_strict, NULL,
 	  "fail the run on bugs that hardware lets pass" },
 	{ "--memlock", "SIZE", FLAGS_DEVICE, parse_memlock,
 	  "bytes, a size such as 64K, 8M or 2G, or unlimited",
 	  "limit each process's registered memory, like ulimit -l" },
+	{ "--cm", NULL, FLAGS_SWITCH, parse_cm_only, NULL, "trace the connection manager alone" },
+	{ "--trace", "FILE", FLAGS_DEVICE | FLAGS_SWITCH, parse_trace,
+	  "the name of a file, or - for stderr",
+	  "write each step of each request there; - is stderr" },
+	{ "--trace-format", "FORM", FLAGS_DEVICE | FLAGS_SWITCH, parse_trace_format, "text or json",
+	  "text or json (default: json for *.json and *.jsonl)" },
+	{ "--addr", "IP", FLAGS_AGENTS, parse_addr, "an IPv4 or IPv6 address of this machine",
+	  "only the device with this address" },
+	{ "--port", "N", FLAGS_AGENTS, parse_port, "a number from 1 to 65535",
+	  "only devices on this UDP port" },
+	{ "--watch", NULL, FLAGS_STAT, parse_watch, NULL, "show it again every second" },
 	{ "--port", "N", FLAGS_CAPTURE, parse_port, "a number from 1 to 65535",
 	  "RoCEv2's UDP port in the capture (default: 4791)" },
 	{ "--messages", NULL, FLAGS_DECODE, parse_messages, NULL,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "provider/protocol/complaint.h"
+#include "provider/protocol/ledger.h"
 #include "provider/protocol/settings.h"
 #include "transport/base/util.h"
 
@@ -14,6 +15,9 @@ enum flag_group {
 	FLAGS_JUNIT = BIT(3),
 	FLAGS_DECODE = BIT(4),
 	FLAGS_CONFORM = BIT(5),
+	FLAGS_AGENTS = BIT(10),
+	FLAGS_STAT = BIT(11),
+	FLAGS_SWITCH = BIT(12),
 };
 
 struct conform_options {
@@ -22,16 +26,29 @@ struct conform_options {
 	bool list;
 };
 
+struct fault_options {
+	struct {
+		const char *text; /* a rule, or the name of a file of them */
+		bool is_file;
+	} sources[MAX_RULES];
+	unsigned int count; /* may be more than fit */
+	uint64_t seed;
+	bool has_seed;
+};
+
 /* What the user asked for. Whatever is left zero takes its default later. */
 struct options {
 	struct settings settings;
 	struct conform_options conform;
+	struct fault_options faults;
 	const char *pcap;
+	const char *trace;
 	const char *junit;
 	const char *html;
 	uint32_t qp;
 	bool has_qp;
 	bool messages;
+	bool has_trace_format, cm_only, watch;
 	bool json;
 	bool help;
 };

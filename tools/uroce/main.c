@@ -9,6 +9,9 @@
 static const struct subcommand *const subcommands[] = {
 	&run_subcommand,
 	&env_subcommand,
+	&stat_subcommand,
+	&trace_subcommand,
+	&doctor_subcommand,
 	&decode_subcommand,
 	&check_subcommand,
 	&replay_subcommand,

@@ -12,20 +12,21 @@
 
 #include "provider/protocol/ledger.h"
 #include "tools/uroce/private_dir.h"
+#include "tools/uroce/rules.h"
 
-int supervisor_prepare(struct options *options, struct complaint *complaint)
+int supervisor_prepare(struct options *options, const struct ledger *ledger,
+		       struct complaint *complaint)
 {
 	char *path = options->settings.ledger;
 	char folder[PRIVATE_DIR_SIZE];
-	struct ledger ledger = { 0 };
 	int error;
 
-	if (!options->settings.strict)
+	if (!ledger->rule_count && !options->settings.strict)
 		return 0;
 	error = private_dir_find(folder);
 	if (!error) {
 		snprintf(path, sizeof(options->settings.ledger), "%s/ledger-XXXXXX", folder);
-		error = ledger_create(path, &ledger);
+		error = ledger_create(path, ledger);
 	}
 	if (error)
 		complain(complaint, error, "cannot write the run's ledger: %s; make room in /tmp",
@@ -81,6 +82,7 @@ _Noreturn static void conclude(const struct options *options, struct ledger *led
 	uint64_t findings = ledger->findings;
 
 	unlink(options->settings.ledger);
+	rules_report(options, ledger, status || findings);
 	if (findings)
 		fprintf(stderr, "uroce: --strict made %" PRIu64 " finding%s, so the run fails.\n",
 			findings, findings == 1 ? "" : "s");

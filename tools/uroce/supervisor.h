@@ -4,7 +4,8 @@
 #include "tools/uroce/flags.h"
 
 /* If the options call for a ledger, writes it and puts its path in the settings. */
-int supervisor_prepare(struct options *options, struct complaint *complaint);
+int supervisor_prepare(struct options *options, const struct ledger *ledger,
+		       struct complaint *complaint);
 
 /*
  * Returns 0 in a new child, which is to become the program; or a negative errno. The parent passes

@@ -3,44 +3,47 @@
 #include <stdio.h>
 
 #include "provider/protocol/nodes.h"
+#include "provider/protocol/port_counters.h"
 #include "transport/base/util.h"
 
 #define DEVICE "class/infiniband/" DEVICE_NAME
-#define PORT DEVICE "/ports/1"
+#define PORT PORT_FOLDER
 #define VERBS_CLASS "class/infiniband_verbs"
 #define UVERBS VERBS_CLASS "/" UVERBS_NAME
 #define RDMA_CM "class/misc/" RDMA_CM_NAME
 
 _Static_assert(DEVICE_PORT == 1, "PORT names it");
 
+/* The preload gives a reader the live value instead. */
+#define COUNTER_FILE(folder, name, value) { PORT "/" folder, #name, "0" },
+
 static const struct fixed_file {
 	const char *directory;
 	const char *name;
 	const char *line;
-} fixed_files[] = {
-	{ VERBS_CLASS, "abi_version", "6" },
-	{ UVERBS, "abi_version", "1" },
-	{ UVERBS, "ibdev", DEVICE_NAME },
-	{ RDMA_CM, "abi_version", "4" },
-	{ DEVICE, "node_type", "1: CA" },
-	{ DEVICE, "node_desc", "uroce" },
-	{ DEVICE, "fw_ver", UROCE_VERSION },
-	{ DEVICE, "hw_rev", "0" },
-	{ DEVICE, "hca_type", "uroce" },
-	{ DEVICE, "board_id", "uroce" },
-	{ DEVICE, "device/numa_node", "-1" },
-	{ PORT, "state", "4: ACTIVE" },
-	{ PORT, "phys_state", "5: LinkUp" },
-	{ PORT, "link_layer", "Ethernet" },
-	{ PORT, "rate", "100 Gb/sec (4X EDR)" },
-	/* The connection manager, and GIDs that are IP addresses. */
-	{ PORT, "cap_mask", "0x04010000" },
-	{ PORT, "lid", "0x0" },
-	{ PORT, "lid_mask_count", "0" },
-	{ PORT, "sm_lid", "0x0" },
-	{ PORT, "sm_sl", "0" },
-	{ PORT, "pkeys/0", "0xffff" },
-};
+} fixed_files[] = { { VERBS_CLASS, "abi_version", "6" },
+		    { UVERBS, "abi_version", "1" },
+		    { UVERBS, "ibdev", DEVICE_NAME },
+		    { RDMA_CM, "abi_version", "4" },
+		    { DEVICE, "node_type", "1: CA" },
+		    { DEVICE, "node_desc", "uroce" },
+		    { DEVICE, "fw_ver", UROCE_VERSION },
+		    { DEVICE, "hw_rev", "0" },
+		    { DEVICE, "hca_type", "uroce" },
+		    { DEVICE, "board_id", "uroce" },
+		    { DEVICE, "device/numa_node", "-1" },
+		    { PORT, "state", "4: ACTIVE" },
+		    { PORT, "phys_state", "5: LinkUp" },
+		    { PORT, "link_layer", "Ethernet" },
+		    { PORT, "rate", "100 Gb/sec (4X EDR)" },
+		    /* The connection manager, and GIDs that are IP addresses. */
+		    { PORT, "cap_mask", "0x04010000" },
+		    { PORT, "lid", "0x0" },
+		    { PORT, "lid_mask_count", "0" },
+		    { PORT, "sm_lid", "0x0" },
+		    { PORT, "sm_sl", "0" },
+		    { PORT, "pkeys/0", "0xffff" },
+		    PORT_COUNTERS(COUNTER_FILE) };
 
 struct hex_text {
 	char text[sizeof("0000:") * 8];

@@ -48,8 +48,9 @@ enum {
 struct cm;
 
 struct cm_connection {
-	/* The user may read these, and set `owner`. */
+	/* The user may read these, and set `owner` and `tag`. */
 	void *owner;
+	int tag; /* it outlasts cm_release */
 	enum cm_state state;
 	bool is_active;
 	struct route route;

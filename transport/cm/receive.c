@@ -284,7 +284,7 @@ void cm_receive(struct cm *cm, const struct datagram *datagram, uint64_t now)
 	cm->now = now;
 	if (!fault.cause) {
 		OBSERVE(cm->config.observer, EVENT_RECEIVED, .qpn = GSI_QPN, .packet = &packet,
-			.message = &arrival.message);
+			.envelope = &datagram->envelope, .message = &arrival.message);
 		fault.cause = handlers[arrival.message.kind](&arrival);
 	}
 	if (fault.cause)

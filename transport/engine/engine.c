@@ -140,9 +140,12 @@ void engine_receive(struct engine *engine, const struct datagram *datagram, uint
 {
 	struct packet packet;
 	struct fault fault = decode(&packet, datagram);
+	struct counters *counters = engine->config.observer->counters;
 
 	engine->now = now;
 	engine->arrival = &datagram->envelope;
+	if (!fault.cause && counters)
+		counters_packet(&counters->received, &packet, datagram->length);
 	if (!fault.cause && !dispatch(engine, &packet, datagram))
 		fault = FAULT(NO_SUCH_QP, packet.dest_qp, 0);
 	if (fault.cause)

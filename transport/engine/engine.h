@@ -11,7 +11,7 @@
 #include "transport/engine/limits.h"
 #include "transport/engine/memory.h"
 #include "transport/engine/newer_verbs.h"
-#include "transport/observe/event.h"
+#include "transport/observe/counters.h"
 #include "transport/wire/network.h"
 
 struct access;

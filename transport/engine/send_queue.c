@@ -272,6 +272,10 @@ void send_queue_succeed(struct qp *qp)
 					      .opcode = request->kind->completion,
 					      .byte_len = request->length } },
 		       NULL);
+	else
+		OBSERVE(qp_observer(qp), EVENT_RETIRED, .qpn = qp_number(qp),
+			.wr_id = request->wr_id, .opcode = (int)request_opcode(request),
+			.length = request->length);
 	qp_check_drained(qp);
 }
 

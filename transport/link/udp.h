@@ -44,6 +44,10 @@ int udp_socket_at(const struct udp_link *link, int index);
 
 struct network *udp_network(struct udp_link *link);
 
+/* In place of the network's commit: only the capture gets the packet, or its ICRC is wrong. */
+void udp_commit_lost(struct udp_link *link);
+void udp_commit_corrupt(struct udp_link *link);
+
 /* Sends what has been committed. */
 void udp_flush(struct udp_link *link);
 

@@ -89,9 +89,16 @@ static bool is_ours_to_record(const struct udp_link *link, const struct route *r
 		 gate->ops->captures_to(gate, route, capture_identity(link->config.capture)));
 }
 
-void udp_commit(struct network *network)
+/* So that no other IPv4 ID explains it either. */
+static void spoil(struct envelope envelope, uint8_t *packet, size_t length)
 {
-	struct udp_link *link = container_of(network, struct udp_link, network);
+	do
+		packet[length]++;
+	while (icrc_verify_any_id(&envelope, packet, length));
+}
+
+static inline void commit(struct udp_link *link, bool is_corrupt)
+{
 	struct outbox *outbox = &link->outbox;
 	const struct route *route = outbox->claim.route;
 	uint32_t length = outbox->claim.length;
@@ -112,10 +119,34 @@ void udp_commit(struct network *network)
 	}
 	envelope.ip_id = (uint16_t)run->segments++;
 	icrc_seal(&envelope, packet, length - ICRC_LENGTH);
+	if (is_corrupt)
+		spoil(envelope, packet, length - ICRC_LENGTH);
 	run->length += length;
 	outbox->used += length;
 	if (is_ours_to_record(link, route))
 		capture_add(link->config.capture, &envelope, packet, length);
+}
+
+void udp_commit(struct network *network)
+{
+	commit(container_of(network, struct udp_link, network), false);
+}
+
+void udp_commit_corrupt(struct udp_link *link)
+{
+	commit(link, true);
+}
+
+void udp_commit_lost(struct udp_link *link)
+{
+	struct outbox *outbox = &link->outbox;
+	struct envelope envelope = envelope_of(link, outbox->claim.route, 0);
+	uint8_t *packet = outbox->bytes + outbox->used;
+
+	if (!link->config.capture)
+		return;
+	icrc_seal(&envelope, packet, outbox->claim.length - ICRC_LENGTH);
+	capture_add(link->config.capture, &envelope, packet, outbox->claim.length);
 }
 
 static void add_control(struct msghdr *header, int level, int type, const void *value, size_t size)

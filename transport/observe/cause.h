@@ -25,6 +25,7 @@
 	X(BACKLOG_FULL, "the listener's backlog is full") \
 	X(UNREACHABLE, "the host cannot send to that address") \
 	X(TOO_BIG_FOR_PATH, "the packet is larger than the path allows") \
+	X(INJECTED, "a --fault rule caused it") \
 	X(SOCKET_FULL, "the socket had no room")
 
 #define REQUEST_CAUSES(X) \

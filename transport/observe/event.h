@@ -13,6 +13,7 @@ enum event_kind {
 	EVENT_SENT,
 	EVENT_RECEIVED,
 	EVENT_COMPLETED,
+	EVENT_RETIRED,	     /* an unsignaled request has succeeded */
 	EVENT_STATE_CHANGED, /* from `seen` to `wanted` */
 	/* Trouble, which always has a cause. */
 	EVENT_DROPPED,	/* a packet was not acted on */
@@ -59,9 +60,12 @@ struct event {
 	uint32_t length;
 };
 
+struct counters;
+
 struct observer {
 	unsigned int wanted; /* a bit for each event_kind */
 	void (*notice)(struct observer *observer, const struct event *event);
+	struct counters *counters; /* in which the engine counts packets, or NULL */
 };
 
 /* A macro, so that an event nobody wants costs one branch and is never built. */

@@ -16,7 +16,9 @@ void channel_offer_token(struct channel *channel)
 
 static void free_channel(struct channel *channel)
 {
+	cm_faults_leave(&channel->rdmacm->qp1.faults, channel);
 	recorder_close_file(channel->capture);
+	program_put(channel->program);
 	table_remove(&channel->rdmacm->channels, &channel->entry);
 	free(channel);
 }
@@ -26,6 +28,7 @@ static void close_channel(struct channel *channel)
 	struct rdmacm *rdmacm = channel->rdmacm;
 
 	qp1_begin(&rdmacm->qp1);
+	rdmacm->qp1.acts_for = channel->program->pid;
 	rdmacm->closing = channel;
 	while (!list_is_empty(&channel->ids))
 		id_destroy(container_of(channel->ids.next, struct cm_id, in_channel));
@@ -102,6 +105,9 @@ int channel_open(struct rdmacm *rdmacm, struct client *client, const struct cm_o
 		free(channel);
 		return -ENOMEM;
 	}
+	channel->program = client->program;
+	channel->program->users++;
+	cm_faults_join(&rdmacm->qp1.faults, channel, request);
 	result = request->pcap[0] ? open_capture(channel, request->pcap, complaint) : 0;
 	if (!result)
 		result = open_token(channel);

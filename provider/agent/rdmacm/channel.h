@@ -8,17 +8,20 @@
 #define MAX_CHANNEL_EVENTS 65536
 
 struct client;
+struct program;
 
 struct channel {
 	struct table_entry entry;
 	struct rdmacm *rdmacm;
 	struct client *client; /* or NULL, once its connection has gone */
+	struct program *program;
 	struct watch token;
 	bool token_is_out, wants_explanations;
 	int pid;
 	uint32_t mtu;
 	uint8_t cm_timeout;
 	struct capture_file *capture; /* or NULL */
+	struct ruled_process *ruled;  /* or NULL */
 	struct list ids, events;
 	unsigned int event_count;
 };

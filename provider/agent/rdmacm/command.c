@@ -1,5 +1,6 @@
 #include "provider/agent/rdmacm/command.h"
 
+#include "provider/agent/inspect/programs.h"
 #include "provider/agent/rdmacm/bind.h"
 #include "provider/agent/rdmacm/connection.h"
 #include "provider/agent/rdmacm/events.h"
@@ -160,6 +161,8 @@ static int dispatch(struct channel *channel, const struct cm_call *call, struct 
 	channel->rdmacm->refusal.text[0] = '\0';
 	error = admit(rule, call, &command);
 	if (!error)
+		error = cm_faults_ask_call(channel, rule->name);
+	if (!error)
 		error = rule->run(&command);
 	if (!error)
 		result->out_length = (uint32_t)min_u64(rule->out_length, call->out_length);
@@ -174,6 +177,7 @@ void command_run(struct channel *channel, const struct cm_call *call, struct cm_
 	if (call->took_token)
 		channel->token_is_out = false;
 	qp1_begin(&channel->rdmacm->qp1);
+	channel->rdmacm->qp1.acts_for = channel->program->pid;
 	result->error = dispatch(channel, call, result);
 	qp1_end(&channel->rdmacm->qp1);
 	channel_offer_token(channel);

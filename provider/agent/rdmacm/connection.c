@@ -110,6 +110,7 @@ int connection_connect(struct command *command)
 		return error;
 	id->state = ID_CONNECTING;
 	begin_wait(id);
+	cm_faults_follow(id->channel, id->connection->request.local_id, true, &id->path.remote_gid);
 	id->interest = recorder_follow(&qp1->recorder, id->channel->capture,
 				       id->connection->request.local_id, &id->path.remote_gid);
 	return 0;

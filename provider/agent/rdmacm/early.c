@@ -40,15 +40,16 @@ bool early_hold(struct early_requests *early, struct cm *cm, const struct datagr
 	struct cm_message message;
 
 	if (early->count == MAX_WAITING || !decode_request(&message, datagram) ||
-	    incoming_has_listener(cm, &message, &datagram->envelope.source))
+	    incoming_listener(cm, &message, &datagram->envelope.source))
 		return false;
-	request = malloc(sizeof(*request) + datagram->length);
+	request = malloc(sizeof(*request) + datagram->length + ICRC_LENGTH);
 	if (!request)
 		return false;
 	request->deadline = now + grace_for(&message);
 	request->message = message;
 	request->datagram = *datagram;
-	request->datagram.bytes = memcpy(request->bytes, datagram->bytes, datagram->length);
+	request->datagram.bytes =
+		memcpy(request->bytes, datagram->bytes, datagram->length + ICRC_LENGTH);
 	list_append(&early->waiting, &request->node);
 	early->count++;
 	return true;
@@ -63,8 +64,7 @@ uint64_t early_release(struct early_requests *early, struct cm *cm, early_delive
 		struct early_request *request = container_of(node, struct early_request, node);
 		const struct in6_addr *peer = &request->datagram.envelope.source;
 
-		if (now < request->deadline &&
-		    !incoming_has_listener(cm, &request->message, peer)) {
+		if (now < request->deadline && !incoming_listener(cm, &request->message, peer)) {
 			next_due = min_u64(next_due, request->deadline);
 			continue;
 		}

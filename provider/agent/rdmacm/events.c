@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "provider/agent/rdmacm/explain.h"
+#include "provider/agent/inspect/cm_trace.h"
 #include "provider/agent/rdmacm/multicast.h"
 
 static void enqueue(struct channel *channel, struct cm_event *event)
@@ -40,6 +41,7 @@ struct cm_event *event_raise(struct cm_id *id, enum rdma_cm_event_type type, int
 	event->response.event = type;
 	event->response.status = (uint32_t)status;
 	list_append(&id->events, &event->in_id);
+	cm_trace_event(id, type, status);
 	enqueue(id->channel, event);
 	return event;
 }

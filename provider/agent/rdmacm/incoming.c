@@ -86,8 +86,8 @@ static struct cm_id *find_listener(struct rdmacm *rdmacm, const struct cm_messag
 	return binding ? container_of(binding, struct cm_id, source) : NULL;
 }
 
-bool incoming_has_listener(struct cm *cm, const struct cm_message *request,
-			   const struct in6_addr *peer)
+struct cm_id *incoming_listener(struct cm *cm, const struct cm_message *request,
+				const struct in6_addr *peer)
 {
 	struct ends ends;
 

@@ -3,7 +3,9 @@
 
 #include "transport/cm/cm.h"
 
+struct cm_id;
+
 extern const struct cm_callbacks incoming_callbacks;
 
-bool incoming_has_listener(struct cm *cm, const struct cm_message *request,
-			   const struct in6_addr *peer);
+struct cm_id *incoming_listener(struct cm *cm, const struct cm_message *request,
+				const struct in6_addr *peer);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "provider/agent/inspect/cm_trace.h"
 #include "provider/agent/rdmacm/device.h"
 #include "provider/protocol/clock.h"
 #include "transport/wire/icrc.h"
@@ -20,7 +21,7 @@ struct outgoing {
 	struct list node;
 	struct route route;
 	size_t length;
-	uint8_t bytes[]; /* and room for the ICRC */
+	uint8_t bytes[];
 };
 
 static uint8_t *claim(struct network *network, const struct route *route, size_t length,
@@ -31,7 +32,7 @@ static uint8_t *claim(struct network *network, const struct route *route, size_t
 	if (qp1->queued == MAX_QUEUED)
 		return NULL;
 	free(qp1->claimed);
-	qp1->claimed = malloc(sizeof(*qp1->claimed) + length + ICRC_LENGTH);
+	qp1->claimed = malloc(sizeof(*qp1->claimed) + length);
 	if (!qp1->claimed)
 		return NULL;
 	qp1->claimed->route = *route;
@@ -50,8 +51,9 @@ static void commit(struct network *network)
 
 static const struct network_ops queue_ops = { .claim = claim, .commit = commit };
 
-static void record_sent(struct qp1 *qp1, struct outgoing *mad)
+static void record_sent(struct qp1 *qp1, const struct parcel *mad)
 {
+	uint8_t bytes[MAX_PACKET_LENGTH + ICRC_LENGTH];
 	const struct route *route = &mad->route;
 	struct datagram datagram = {
 		.envelope = { .source = route->source,
@@ -61,34 +63,71 @@ static void record_sent(struct qp1 *qp1, struct outgoing *mad)
 			      .traffic_class = route->traffic_class,
 			      .hop_limit =
 				      route->hop_limit ? route->hop_limit : DEFAULT_HOP_LIMIT },
-		.bytes = mad->bytes,
-		.length = mad->length,
+		.bytes = memcpy(bytes, mad->datagram.bytes, mad->datagram.length),
+		.length = mad->datagram.length,
 	};
 
-	icrc_seal(&datagram.envelope, mad->bytes, mad->length);
+	icrc_seal(&datagram.envelope, bytes, datagram.length);
 	recorder_add(&qp1->recorder, &datagram);
 }
 
-static void send_mad(struct qp1 *qp1, struct outgoing *mad)
+static void send_mad(struct qp1 *qp1, const struct parcel *mad)
 {
+	size_t length = mad->datagram.length;
 	struct network *network = udp_network(qp1->link);
 
 	/* One to ourselves is recorded when it arrives, and both ends are known. */
-	if (!device_has_gid(qp1->settings, &mad->route.destination))
+	if (mad->is_corrupt || !device_has_gid(qp1->settings, &mad->route.destination))
 		record_sent(qp1, mad);
-	memcpy(network->ops->claim(network, &mad->route, mad->length, TRAFFIC_DATA), mad->bytes,
-	       mad->length);
-	network->ops->commit(network);
+	memcpy(network->ops->claim(network, &mad->route, length, TRAFFIC_DATA), mad->datagram.bytes,
+	       length);
+	if (mad->is_corrupt)
+		udp_commit_corrupt(qp1->link);
+	else
+		network->ops->commit(network);
 	udp_flush(qp1->link);
+}
+
+static void take_mad(struct qp1 *qp1, const struct datagram *datagram)
+{
+	cm_receive(&qp1->cm, datagram, clock_now());
+	/* Only now is it known whose a request is. Its answer is still in the queue. */
+	recorder_add(&qp1->recorder, datagram);
+}
+
+static void lose_mad(struct cm_faults *faults, const struct parcel *mad)
+{
+	struct qp1 *qp1 = container_of(faults, struct qp1, faults);
+
+	OBSERVE(&qp1->observer, EVENT_DROPPED, .qpn = GSI_QPN,
+		.fault = { mad->is_corrupt ? CAUSE_BAD_ICRC : CAUSE_INJECTED });
+	if (mad->is_inbound)
+		recorder_add(&qp1->recorder, &mad->datagram);
+	else
+		record_sent(qp1, mad);
+}
+
+static void pass_mad(struct cm_faults *faults, const struct parcel *mad)
+{
+	struct qp1 *qp1 = container_of(faults, struct qp1, faults);
+
+	if (!mad->is_inbound)
+		send_mad(qp1, mad);
+	else if (mad->is_corrupt)
+		lose_mad(faults, mad);
+	else
+		take_mad(qp1, &mad->datagram);
+}
+
+static void wake(struct cm_faults *faults)
+{
+	qp1_end(container_of(faults, struct qp1, faults));
 }
 
 static void deliver(struct cm *cm, const struct datagram *datagram)
 {
-	struct qp1 *qp1 = container_of(cm, struct qp1, cm);
-
-	cm_receive(&qp1->cm, datagram, clock_now());
-	/* Only now is it known whose a request is. Its answer is still in the queue. */
-	recorder_add(&qp1->recorder, datagram);
+	cm_faults_apply(&container_of(cm, struct qp1, cm)->faults,
+			&(struct parcel){ .is_inbound = true, .datagram = *datagram });
 }
 
 static void receive_mad(void *context, const struct datagram *datagram)
@@ -113,7 +152,10 @@ static void send_burst(struct qp1 *qp1, uint64_t now)
 		qp1->burst_left--;
 		qp1->queued--;
 		list_remove(node);
-		send_mad(qp1, mad);
+		cm_faults_apply(&qp1->faults,
+				&(struct parcel){ .route = mad->route,
+						  .datagram = { .bytes = mad->bytes,
+								.length = mad->length } });
 		free(mad);
 	}
 }
@@ -162,6 +204,7 @@ static void alarm_expired(struct alarm *alarm, uint64_t now)
 static void notice(struct observer *observer, const struct event *event)
 {
 	counters_notice(&container_of(observer, struct qp1, observer)->counters, event);
+	cm_trace_notice(container_of(observer, struct qp1, observer), event);
 }
 
 static int open_link(struct qp1 *qp1, const struct slot *slot, struct loop *loop)
@@ -190,12 +233,14 @@ int qp1_open(struct qp1 *qp1, const struct slots *slots, struct loop *loop,
 	     const struct cm_callbacks *callbacks, uint32_t seed)
 {
 	qp1->settings = slots->settings;
-	qp1->observer = (struct observer){ TROUBLE_EVENTS, notice };
+	qp1->observer = (struct observer){ BIT(EVENT_KINDS) - 1, notice };
 	qp1->network.ops = &queue_ops;
 	qp1->alarm = (struct alarm){ .deadline = NEVER, .expired = alarm_expired };
 	loop_add_alarm(loop, &qp1->alarm);
 	list_init(&qp1->queue);
 	list_init(&qp1->early.waiting);
+	qp1->faults = (struct cm_faults){ .pass = pass_mad, .lose = lose_mad, .wake = wake };
+	cm_faults_init(&qp1->faults, loop);
 	recorder_init(&qp1->recorder);
 	cm_init(&qp1->cm, &(struct cm_config){ .network = &qp1->network,
 					       .observer = &qp1->observer,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "provider/agent/rdmacm/early.h"
+#include "provider/agent/rdmacm/faults.h"
 #include "provider/agent/rdmacm/recorder.h"
 #include "provider/agent/slots.h"
 #include "transport/cm/cm.h"
@@ -19,12 +20,14 @@ struct qp1_socket {
 struct qp1 {
 	struct cm cm;
 	struct early_requests early;
+	struct cm_faults faults;
 	struct recorder recorder;
 	const struct settings *settings;
 	struct udp_link *link;
 	struct qp1_socket sockets[MAX_ADDRESSES];
 	struct observer observer;
 	struct counters counters;
+	int acts_for; /* the pid whose command or message is in hand, or 0 */
 	struct alarm alarm;
 
 	struct network network; /* the CM's, which only fills the queue */

@@ -1,0 +1,43 @@
+/* The processes that use the device, each with all its connections, and where its trace goes. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "provider/protocol/inquiry.h"
+#include "provider/protocol/record.h"
+#include "transport/base/list.h"
+
+struct client;
+
+struct program {
+	struct list node;
+	int pid;
+	unsigned int users;   /* its connections and channels */
+	struct client *obeys; /* the connection that takes orders, or NULL */
+	enum trace_scope scope;
+	struct order order;	 /* the last of `uroce trace`; its type is 0 before the first */
+	struct trace_target own; /* from --trace */
+	int stderr_fd;		 /* or -1, if it has no channel or can be opened through /proc */
+	bool has_used_cm;
+
+	/* While the CM is traced. */
+	int trace_fd; /* or -1 */
+	bool json;
+	struct stat trace_file;
+	uint64_t lost_lines;
+};
+
+/* Finds or makes it. Returns NULL without memory. */
+struct program *program_get(struct list *programs, int pid);
+void program_put(struct program *program);
+struct program *program_find(struct list *programs, int pid);
+
+/* It opens a channel. `stderr_fd`, which may be -1, stays the caller's. */
+int program_use_cm(struct program *program, const struct trace_target *own, int stderr_fd,
+		   struct complaint *complaint);
+
+int program_switch_trace(struct program *program, const struct order *order,
+			 struct complaint *complaint);
+
+/* The agent serves everyone, so a line that would have to wait is counted as lost. */
+void program_trace(struct program *program, struct record *record);

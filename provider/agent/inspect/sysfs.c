@@ -1,0 +1,70 @@
+#include "provider/agent/inspect/sysfs.h"
+
+#include <infiniband/verbs.h>
+#include <stdlib.h>
+
+#include "provider/agent/agent.h"
+#include "provider/protocol/nodes.h"
+
+void sum_counters(const struct agent *agent, struct counters *sum)
+{
+	const struct slots *slots = &agent->slots;
+
+	*sum = agent->rdmacm.qp1.counters;
+	counters_add(sum, &slots->departed);
+	for (unsigned int i = 1; i < slots->count; i++)
+		if (slots->board->slots[i].pid)
+			counters_add(sum, (const struct counters *)slots->board->slots[i].counters);
+}
+
+static uint64_t sum(const uint64_t *values, size_t count)
+{
+	uint64_t total = 0;
+
+	while (count)
+		total += values[--count];
+	return total;
+}
+
+/* The terms of the table. */
+#define SENT(field) (counters->sent.field)
+#define RECEIVED(field) (counters->received.field)
+#define DROPPED(cause) counters_trouble(counters, EVENT_DROPPED, CAUSE_##cause)
+#define RETRIED(cause) counters_trouble(counters, EVENT_RETRIED, CAUSE_##cause)
+#define FAILED(cause) counters_trouble(counters, EVENT_FAILED, CAUSE_##cause)
+#define ALL(kind) sum(counters->by_kind[EVENT_##kind - EVENT_DROPPED], CAUSE_COUNT)
+#define SEND_ERRORS(status) (counters->send_errors[IBV_WC_##status])
+#define RECEIVE_ERRORS(status) (counters->receive_errors[IBV_WC_##status])
+#define ALL_ERRORS(field) sum(counters->field, COUNTED_STATUSES)
+#define UNSENT (DROPPED(UNREACHABLE) + DROPPED(TOO_BIG_FOR_PATH) + DROPPED(SOCKET_FULL))
+#define VALUE(folder, name, value) (value),
+
+static struct port_counters evaluate(const struct counters *counters)
+{
+	return (struct port_counters){ { PORT_COUNTERS(VALUE) } };
+}
+
+struct port_counters sysfs_counters(const struct agent *agent)
+{
+	struct port_counters totals;
+	struct counters counters;
+
+	sum_counters(agent, &counters);
+	totals = evaluate(&counters);
+	for (size_t i = 0; i < PORT_COUNTER_COUNT; i++)
+		totals.values[i] += agent->earlier_counters.values[i];
+	return totals;
+}
+
+void sysfs_counters_resume(struct agent *agent)
+{
+	agent->earlier_counters = port_counters_load(getenv(TREE_VARIABLE));
+}
+
+void sysfs_counters_save(const struct agent *agent)
+{
+	struct port_counters totals = sysfs_counters(agent);
+
+	if (memcmp(&totals, &agent->earlier_counters, sizeof(totals)) != 0)
+		port_counters_save(getenv(TREE_VARIABLE), &totals);
+}

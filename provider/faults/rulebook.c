@@ -1,0 +1,120 @@
+#include "provider/faults/rulebook.h"
+
+#include <errno.h>
+
+static int add_rule(struct rulebook *book, unsigned int number, const char *program)
+{
+	struct booked_rule *booked = &book->rules[book->count];
+	struct rule_error error;
+
+	booked->record = &book->ledger->rules[number];
+	booked->salt = stir(stir(0, book->ledger->seed), number);
+	memcpy(booked->text, booked->record->text, sizeof(booked->text) - 1);
+	if (rule_parse(&booked->rule, booked->text, &error))
+		return -EPROTO;
+	if (rule_has(&booked->rule, KEY_PROG) && strcmp(booked->rule.program, program) != 0)
+		return 0;
+	book->actions |= BIT(booked->rule.action);
+	book->count++;
+	return 0;
+}
+
+int rulebook_open(struct rulebook *book, const char *ledger_path, const char *program)
+{
+	int error;
+
+	memset(book, 0, sizeof(*book));
+	error = ledger_open(ledger_path, &book->ledger);
+	if (error)
+		return error;
+	for (unsigned int i = 0; !error && i < min_u64(book->ledger->rule_count, MAX_RULES); i++)
+		error = add_rule(book, i, program);
+	if (error)
+		rulebook_close(book);
+	return error;
+}
+
+void rulebook_close(struct rulebook *book)
+{
+	ledger_close(book->ledger);
+	book->count = book->actions = 0;
+}
+
+static bool allows(const struct rule *rule, enum key key, uint64_t value)
+{
+	return !rule_has(rule, key) || rule->values[key] == value;
+}
+
+/* For `down`, `for` is how long the port stays so. */
+static bool is_in_time(const struct rule *rule, uint64_t age)
+{
+	return age >= rule->values[KEY_AT] &&
+	       (!rule_has(rule, KEY_FOR) || rule->action == ACTION_DOWN ||
+		age - rule->values[KEY_AT] < rule->values[KEY_FOR]);
+}
+
+static bool matches(const struct rule *rule, const struct occasion *occasion, uint64_t age)
+{
+	if (rule_has(rule, KEY_OP) ? !rule->topics[occasion->topic]
+				   : occasion->topic == TOPIC_RECEIVE)
+		return false;
+	if (occasion->direction && !(occasion->direction & rule->values[KEY_DIR]))
+		return false;
+	if (occasion->verb && !same_verb(rule->verb, occasion->verb))
+		return false;
+	return allows(rule, KEY_QP, occasion->qpn) && allows(rule, KEY_NTH_QP, occasion->nth_qp) &&
+	       allows(rule, KEY_PSN, rule->psn_is_offset ? occasion->psn_offset : occasion->psn) &&
+	       is_in_time(rule, age);
+}
+
+static bool is_picked(const struct booked_rule *booked, uint64_t match, uint64_t identity)
+{
+	const uint64_t *values = booked->rule.values;
+
+	return allows(&booked->rule, KEY_NTH, match) && match > values[KEY_AFTER] &&
+	       !((match - values[KEY_AFTER]) % values[KEY_EVERY]) &&
+	       stir(booked->salt, identity ? identity : match) % RATE_SCALE < values[KEY_RATE];
+}
+
+bool rule_fires(const struct rulebook *book, struct booked_rule *booked,
+		const struct occasion *occasion)
+{
+	if (!matches(&booked->rule, occasion, occasion->now - min_u64(book->began, occasion->now)))
+		return false;
+	booked->record->matched++;
+	if (!is_picked(booked, ++booked->matched, occasion->identity) ||
+	    booked->fired++ >= booked->rule.values[KEY_COUNT])
+		return false;
+	booked->record->fired++;
+	return true;
+}
+
+struct booked_rule *rulebook_ask(struct rulebook *book, enum action action,
+				 const struct occasion *occasion)
+{
+	struct booked_rule *first = NULL;
+
+	for (struct booked_rule *booked = book->rules; booked < book->rules + book->count; booked++)
+		if (booked->rule.action == action && rule_fires(book, booked, occasion) && !first)
+			first = booked;
+	return first;
+}
+
+struct fate rulebook_judge(struct rulebook *book, const struct occasion *occasion)
+{
+	struct fate fate = { 0 };
+
+	for (unsigned int i = 0; i < book->count; i++) {
+		const struct rule *rule = &book->rules[i].rule;
+
+		if (!(BIT(rule->action) & PACKET_ACTIONS) ||
+		    !rule_fires(book, &book->rules[i], occasion))
+			continue;
+		fate.is_lost |= rule->action == ACTION_DROP;
+		fate.is_corrupt |= rule->action == ACTION_CORRUPT;
+		fate.is_duplicated |= rule->action == ACTION_DUPLICATE;
+		fate.delay += rule->action == ACTION_DELAY ? rule->values[KEY_TIME] : 0;
+		fate.patience += rule->action == ACTION_REORDER ? rule->values[KEY_TIME] : 0;
+	}
+	return fate;
+}

@@ -1,0 +1,95 @@
+#include "provider/preload/counters.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "provider/preload/paths.h"
+#include "provider/protocol/agent_name.h"
+#include "provider/protocol/inquiry.h"
+#include "provider/protocol/port_counters.h"
+
+#define ROW(folder, name, value) { #name, PORT_FOLDER "/" folder "/" #name },
+static const struct {
+	const char *name, *path;
+} counters[] = { PORT_COUNTERS(ROW) };
+
+/* By its last name and its inode, so that it may be reached by any path. Or -1. */
+static int find_counter(const char *path, int fd)
+{
+	const char *slash = strrchr(path, '/');
+	const char *name = slash ? slash + 1 : path;
+	struct path_buffer buffer;
+	struct stat opened, ours;
+
+	for (int i = 0; i < PORT_COUNTER_COUNT; i++)
+		if (!strcmp(name, counters[i].name) && !fstat(fd, &opened) &&
+		    !stat(path_in_tree(counters[i].path, &buffer), &ours) &&
+		    opened.st_ino == ours.st_ino && opened.st_dev == ours.st_dev)
+			return i;
+	return -1;
+}
+
+static bool ask(int agent, struct port_counters *values)
+{
+	struct request request = { .type = REQUEST_PORT_COUNTERS };
+	struct descriptors file;
+	struct reply reply;
+	struct ucred peer;
+	bool is_whole;
+
+	if (agent_name_check_peer(agent, &peer) || inquiry_greet(agent) ||
+	    inquiry_call(agent, &request, sizeof(request), &reply, &file, 1))
+		return false;
+	is_whole = pread(file.fds[0], values, sizeof(*values), 0) == sizeof(*values);
+	descriptors_close(&file);
+	return is_whole;
+}
+
+/* Not inlined: every open passes through its caller, and the settings are large. */
+__attribute__((noinline)) static uint64_t value_of(const char *tree, int index)
+{
+	struct port_counters values;
+	struct settings settings;
+	int agent = settings_from_environment(&settings)
+			    ? -1
+			    : agent_name_connect(&settings.addresses[0], settings.port);
+
+	if (agent < 0 || !ask(agent, &values))
+		values = port_counters_load(tree);
+	if (agent >= 0)
+		close(agent);
+	return values.values[index];
+}
+
+static void replace(int fd, uint64_t value)
+{
+	char text[sizeof("18446744073709551615\n")];
+	int length = snprintf(text, sizeof(text), "%" PRIu64 "\n", value);
+	int file = inquiry_new_file();
+
+	if (file < 0)
+		return;
+	if (pwrite(file, text, (size_t)length, 0) == length)
+		dup3(file, fd, fcntl(fd, F_GETFD) & FD_CLOEXEC ? O_CLOEXEC : 0);
+	close(file);
+}
+
+void counter_opened(const char *tree, const char *path, int fd)
+{
+	int saved_errno = errno;
+	int index = find_counter(path, fd);
+	int cancellation;
+
+	if (index >= 0) {
+		pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
+		replace(fd, value_of(tree, index));
+		pthread_setcancelstate(cancellation, NULL);
+	}
+	errno = saved_errno;
+}

@@ -1,0 +1,244 @@
+/* The network that the engine sees under --fault. What passes is built in place, as ever. */
+#include "provider/verbs/faults/state.h"
+
+/* As many as the peer could have asked for. */
+#define PARTING_TRIES 7
+
+static struct faults *faults_of(struct network *network)
+{
+	return container_of(network, struct faults, network);
+}
+
+static struct network *link_of(const struct faults *faults)
+{
+	return udp_network(faults->device->link);
+}
+
+static unsigned int topic_of(const struct packet *packet)
+{
+	if (packet_operation(packet) != OPERATION_ACK || aeth_kind(packet) == AETH_ACK)
+		return packet->opcode;
+	return aeth_kind(packet) == AETH_RNR_NAK ? TOPIC_RNR : TOPIC_NAK;
+}
+
+/* A datagram's PSN counts from a start that its receiver does not know. */
+static uint32_t offset_of(struct faults *faults, const struct qp *qp, const struct packet *packet,
+			  bool is_inbound)
+{
+	bool is_of_our_request = packet_has(packet, IS_RESPONSE) == is_inbound;
+
+	if (qp->service == SERVICE_UD && is_inbound)
+		return record_of(faults, qp_number(qp))->datagrams++;
+	return (packet->psn - (is_of_our_request ? qp->attr.sq_psn : qp->attr.rq_psn)) & PSN_MASK;
+}
+
+/* Its place in its flow, and how often it has come by: nothing that differs between runs. */
+static uint64_t identify(struct faults *faults, const struct occasion *occasion)
+{
+	uint64_t flow = stir(stir(stir(0, occasion->nth_qp), occasion->direction), occasion->topic);
+	uint64_t packet = stir(flow, occasion->psn_offset);
+	struct tries *tries = &faults->tries[(flow + occasion->psn_offset) % REMEMBERED_TRIES];
+
+	if (tries->packet != (uint32_t)packet)
+		*tries = (struct tries){ (uint32_t)packet };
+	return stir(packet, tries->count++);
+}
+
+/* `qp` may be NULL, or have gone. */
+static struct fate judge(struct faults *faults, uint32_t qpn, const struct packet *packet,
+			 bool is_inbound)
+{
+	struct device *device = faults->device;
+	const struct qp *qp = qp_find(&device->engine, qpn);
+	struct occasion occasion = {
+		.now = device->neighbours.now,
+		.topic = topic_of(packet),
+		.direction = is_inbound ? DIRECTION_RX : DIRECTION_TX,
+		.qpn = qpn,
+		.nth_qp = record_of(faults, qpn)->nth,
+		.psn = packet->psn,
+		.psn_offset = qp ? offset_of(faults, qp, packet, is_inbound) : PSN_MASK,
+	};
+	struct fate fate = { .is_lost = true };
+
+	occasion.identity = identify(faults, &occasion);
+	if (faults->book->actions & PORT_ACTIONS)
+		port_note_packet(faults, &occasion);
+	if (!faults->is_down)
+		fate = rulebook_judge(faults->book, &occasion);
+	if (fate.is_lost)
+		OBSERVE(&device->observer, EVENT_DROPPED, .qpn = qp ? qpn : 0, .packet = packet,
+			.fault = FAULT(INJECTED, occasion.psn_offset, 0));
+	return fate;
+}
+
+static void take_in(struct faults *faults, const struct parcel *parcel)
+{
+	struct device *device = faults->device;
+	const struct datagram *datagram = &parcel->datagram;
+	struct packet packet;
+	bool is_whole = !packet_decode(&packet, datagram->bytes, datagram->length);
+	struct qp *qp = is_whole ? qp_find(&device->engine, packet.dest_qp) : NULL;
+
+	if (parcel->is_corrupt)
+		OBSERVE(&device->observer, EVENT_DROPPED, .fault = FAULT(BAD_ICRC, 0, 0),
+			.packet = &packet, .envelope = &datagram->envelope);
+	else if (!qp || !requests_fail_receive(faults, qp, &packet))
+		engine_receive(&device->engine, datagram, device->neighbours.now);
+}
+
+static void commit_to_link(struct faults *faults, bool is_corrupt)
+{
+	if (is_corrupt)
+		udp_commit_corrupt(faults->device->link);
+	else
+		link_of(faults)->ops->commit(link_of(faults));
+}
+
+static bool claim_and_copy(struct faults *faults, const struct parcel *parcel)
+{
+	const struct datagram *datagram = &parcel->datagram;
+	bool is_ack = opcode_table[datagram->bytes[0]].operation == OPERATION_ACK;
+	uint8_t *bytes =
+		link_of(faults)->ops->claim(link_of(faults), &parcel->route, datagram->length,
+					    is_ack ? TRAFFIC_ACK : TRAFFIC_DATA);
+
+	if (bytes)
+		memcpy(bytes, datagram->bytes, datagram->length);
+	return bytes;
+}
+
+/* The engine cannot be entered while it is sending. */
+static bool send_held(void *context, const struct parcel *parcel)
+{
+	struct faults *faults = context;
+
+	if (parcel->is_inbound || !claim_and_copy(faults, parcel))
+		return false;
+	commit_to_link(faults, parcel->is_corrupt);
+	return true;
+}
+
+static bool pass_held(void *context, const struct parcel *parcel)
+{
+	if (parcel->is_inbound)
+		take_in(context, parcel);
+	return parcel->is_inbound || send_held(context, parcel);
+}
+
+void packets_release(struct faults *faults, uint64_t until)
+{
+	faults->is_paused = !fault_queue_release(&faults->queue, until, pass_held, faults);
+}
+
+void faults_receive(struct device *device, const struct datagram *datagram)
+{
+	struct parcel parcel = { .is_inbound = true, .datagram = *datagram };
+	struct faults *faults = device->faults;
+	uint64_t now = device->neighbours.now;
+	struct fate fate = { 0 };
+	struct packet packet;
+
+	if (!packet_decode(&packet, datagram->bytes, datagram->length)) {
+		fate = judge(faults, packet.dest_qp, &packet, true);
+		parcel.flow = packet.dest_qp;
+		parcel.is_corrupt = fate.is_corrupt;
+	}
+	if (!fate.is_lost && fault_queue_admit(&faults->queue, &parcel, &fate, now))
+		take_in(faults, &parcel);
+	packets_release(faults, now);
+}
+
+static uint8_t *claim(struct network *network, const struct route *route, size_t length,
+		      enum traffic traffic)
+{
+	struct faults *faults = faults_of(network);
+
+	/* Room for the packet and its duplicate: a long delay pauses the sender, and loses nothing.
+	 */
+	if (faults->queue.count + 2 > MAX_HELD_PACKETS)
+		return NULL;
+	faults->claim.route = route;
+	faults->claim.length = length;
+	faults->claim.bytes = link_of(faults)->ops->claim(link_of(faults), route, length, traffic);
+	return faults->claim.bytes;
+}
+
+/* Deals with what the link has just given room for. Returns false if it will not arrive. */
+static bool dispatch(struct faults *faults, struct parcel *parcel, const struct packet *packet)
+{
+	struct fate fate = judge(faults, parcel->flow, packet, false);
+	uint64_t now = faults->device->neighbours.now;
+
+	parcel->is_corrupt = fate.is_corrupt;
+	if (fate.is_lost)
+		udp_commit_lost(faults->device->link);
+	else if (fault_queue_admit(&faults->queue, parcel, &fate, now))
+		commit_to_link(faults, fate.is_corrupt);
+	fault_queue_release(&faults->queue, now, send_held, faults);
+	return !fate.is_lost && !fate.is_corrupt;
+}
+
+static void commit(struct network *network)
+{
+	struct faults *faults = faults_of(network);
+	const struct route *route = faults->claim.route;
+	struct parcel parcel = { .route = *route,
+				 .datagram = { .bytes = faults->claim.bytes,
+					       .length = faults->claim.length } };
+	struct qp_record *record;
+	struct packet packet;
+
+	packet_decode(&packet, parcel.datagram.bytes, parcel.datagram.length);
+	/* Only a datagram has a route that is not its QP's own. */
+	parcel.flow = packet_has(&packet, HAS_DETH)
+			      ? packet.source_qp
+			      : qp_number(container_of(route, struct qp, route));
+	if (packet_operation(&packet) != OPERATION_ACK) {
+		dispatch(faults, &parcel, &packet);
+		return;
+	}
+	record = record_of(faults, parcel.flow);
+	record->route = *route;
+	memcpy(record->last_ack, parcel.datagram.bytes, ACK_LENGTH);
+	record->ack_is_in_doubt = !dispatch(faults, &parcel, &packet) || faults->loses_inbound;
+}
+
+/*
+ * Programs end as soon as they have their last message. If its ACK was lost, nobody would be left
+ * to answer the retries, so they are answered ahead of time, under the same rules.
+ */
+void faults_forget_qp(struct device *device, uint32_t qpn)
+{
+	struct faults *faults = device->faults;
+	struct qp_record *record = record_of(faults, qpn);
+	struct parcel parcel = { .flow = qpn,
+				 .route = record->route,
+				 .datagram = { .bytes = record->last_ack, .length = ACK_LENGTH } };
+	struct packet packet;
+
+	if (!record->ack_is_in_doubt || device->state != DEVICE_WORKING)
+		return;
+	record->ack_is_in_doubt = false;
+	packet_decode(&packet, record->last_ack, ACK_LENGTH);
+	for (int tries = 0; tries < PARTING_TRIES && claim_and_copy(faults, &parcel); tries++)
+		if (dispatch(faults, &parcel, &packet) && !faults->loses_inbound)
+			break;
+}
+
+static struct route_traits describe(struct network *network, const struct route *route)
+{
+	struct network *link = link_of(faults_of(network));
+
+	return link->ops->describe(link, route);
+}
+
+/* A packet that is lost or held is not in the peer's socket, so its timeout is a real one. */
+static bool is_slow(struct network *network, const struct route *route, uint64_t since)
+{
+	struct network *link = link_of(faults_of(network));
+
+	return link->ops->is_slow(link, route, since);
+}
+
+const struct network_ops faulty_network_ops = { claim, commit, describe, is_slow };

@@ -1,0 +1,283 @@
+#include "tools/uroce/agents.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "provider/protocol/agent_name.h"
+#include "provider/protocol/clock.h"
+#include "transport/base/address.h"
+
+#define NAME_PREFIX " @uroce/"
+#define MAX_AGENTS 1024
+#define PROGRAM_PATIENCE (3 * SECOND)
+
+struct search {
+	const struct options *options;
+	agent_visitor *visit;
+	void *context;
+	struct complaint *complaint;
+	int count;
+	int pids[MAX_AGENTS]; /* an agent has a name for each address */
+};
+
+const char *standing_name(enum standing standing)
+{
+	static const char *const names[] = { "running", "stopped", "not answering", "gone" };
+
+	return names[standing];
+}
+
+static size_t read_proc(int pid, const char *name, char *text, size_t size)
+{
+	char path[64];
+	ssize_t length;
+	int fd;
+
+	snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	length = fd < 0 ? 0 : read(fd, text, size - 1);
+	if (fd >= 0)
+		close(fd);
+	length = length < 0 ? 0 : length;
+	text[length] = '\0';
+	return (size_t)length;
+}
+
+struct process_name process_name(int pid)
+{
+	struct process_name name;
+	size_t length = read_proc(pid, "comm", name.text, sizeof(name.text));
+
+	if (length)
+		name.text[length - 1] = '\0';
+	return name;
+}
+
+static bool is_stopped(int pid)
+{
+	char status[128];
+	const char *name_end =
+		read_proc(pid, "stat", status, sizeof(status)) ? strrchr(status, ')') : NULL;
+
+	return name_end && (!strncmp(name_end, ") T", 3) || !strncmp(name_end, ") t", 3));
+}
+
+/* A process under strace stops all the time, but never for long. */
+static bool stays_stopped(int pid)
+{
+	for (int look = 0; look < 5; look++) {
+		if (!is_stopped(pid))
+			return false;
+		clock_nap(2 * MILLISECOND);
+	}
+	return true;
+}
+
+static void add_records(struct found_program *program, int fd)
+{
+	size_t used = program->records ? strlen(program->records) : 0;
+	struct stat file;
+	ssize_t length;
+	char *records = fstat(fd, &file)
+				? NULL
+				: realloc(program->records, used + (size_t)file.st_size + 1);
+
+	if (!records)
+		return;
+	length = pread(fd, records + used, (size_t)file.st_size, 0);
+	records[used + (size_t)(length < 0 ? 0 : length)] = '\0';
+	program->records = records;
+}
+
+static void send_order(const struct found_agent *agent, struct found_program *program,
+		       struct order order)
+{
+	struct descriptors answer;
+	struct reply reply;
+
+	order.type = REQUEST_ORDER;
+	order.pid = program->summary.pid;
+	program->standing = stays_stopped(order.pid) ? STANDING_STOPPED : STANDING_RUNNING;
+	/* Questions would pile up before a stopped process, and leave no room for a real order. */
+	order.is_for_agent_alone = program->standing && order.kind == ORDER_DESCRIBE;
+	program->error = inquiry_call(agent->fd, &order, sizeof(order), &reply, &answer, 2);
+	program->complaint = reply.complaint;
+	if (program->error == -ESRCH || program->error == -ECONNRESET)
+		program->standing = STANDING_GONE;
+	if (program->error)
+		return;
+	add_records(program, answer.fds[0]);
+	if (program->summary.takes_orders && !program->standing)
+		program->reply_fd = answer.fds[--answer.count];
+	descriptors_close(&answer);
+}
+
+static void await_program(struct found_program *program, uint64_t deadline)
+{
+	struct pollfd watch = { .fd = program->reply_fd, .events = POLLIN };
+	uint64_t now = clock_now();
+	struct descriptors file;
+	struct reply reply;
+
+	if (poll(&watch, 1, (int)((max_u64(deadline, now) - now) / MILLISECOND)) <= 0) {
+		program->standing =
+			is_stopped(program->summary.pid) ? STANDING_STOPPED : STANDING_SILENT;
+		return;
+	}
+	program->error = message_await_reply(program->reply_fd, &reply, &file, 1);
+	program->complaint = reply.complaint;
+	if (program->error == -ECONNRESET) {
+		program->standing = STANDING_SILENT;
+		program->error = 0;
+	} else if (!program->error) {
+		add_records(program, file.fds[0]);
+		descriptors_close(&file);
+	}
+}
+
+void agent_order(struct found_agent *agent, const struct order *order)
+{
+	struct found_program *end = agent->programs + agent->overview.program_count;
+	uint64_t deadline;
+
+	for (struct found_program *program = agent->programs; program < end; program++) {
+		program->reply_fd = -1;
+		if (!order->pid || order->pid == program->summary.pid)
+			send_order(agent, program, *order);
+	}
+	deadline = clock_now() + PROGRAM_PATIENCE;
+	for (struct found_program *program = agent->programs; program < end; program++) {
+		if (program->reply_fd < 0)
+			continue;
+		await_program(program, deadline);
+		close(program->reply_fd);
+	}
+}
+
+static int read_overview(struct found_agent *agent, int fd)
+{
+	struct overview *overview = &agent->overview;
+
+	if (lseek(fd, 0, SEEK_SET) || read(fd, overview, sizeof(*overview)) != sizeof(*overview))
+		return -EPROTO;
+	agent->programs = calloc(overview->program_count + 1, sizeof(*agent->programs));
+	if (!agent->programs)
+		return -ENOMEM;
+	for (uint32_t i = 0; i < overview->program_count; i++)
+		if (read(fd, &agent->programs[i].summary, sizeof(struct program_summary)) !=
+		    sizeof(struct program_summary))
+			return -EPROTO;
+	return 0;
+}
+
+static int ask_overview(struct found_agent *agent)
+{
+	struct request request = { .type = REQUEST_OVERVIEW };
+	struct descriptors file;
+	struct reply reply;
+	int error = inquiry_greet(agent->fd);
+
+	if (!error)
+		error = inquiry_call(agent->fd, &request, sizeof(request), &reply, &file, 1);
+	if (error)
+		return error;
+	error = read_overview(agent, file.fds[0]);
+	descriptors_close(&file);
+	return error;
+}
+
+static int visit_agent(struct search *search, struct found_agent *agent, const char *address)
+{
+	int error = 0;
+
+	if (stays_stopped(agent->pid))
+		agent->standing = STANDING_STOPPED;
+	else
+		error = ask_overview(agent);
+	if (error && error != -ECONNRESET)
+		agent->standing = STANDING_SILENT;
+	if (agent->standing) {
+		agent->overview = (struct overview){ 0 };
+		snprintf(agent->overview.addresses.text, sizeof(agent->overview.addresses.text),
+			 "%s", address);
+	}
+	if (error == -ECONNRESET) {
+		error = 0;
+	} else {
+		search->pids[search->count++] = agent->pid;
+		error = search->visit(agent, search->context, search->complaint);
+	}
+	for (uint32_t i = 0; agent->programs && i < agent->overview.program_count; i++)
+		free(agent->programs[i].records);
+	free(agent->programs);
+	return error;
+}
+
+static bool is_new(const struct search *search, int pid)
+{
+	for (int i = 0; pid && i < search->count; i++)
+		if (search->pids[i] == pid)
+			return false;
+	return search->count < MAX_AGENTS;
+}
+
+/* `name` is ADDRESS/PORT. */
+static int try_name(struct search *search, char *name)
+{
+	const struct settings *wanted = &search->options->settings;
+	const char *address_part = strsep(&name, "/");
+	struct found_agent agent = { .port = name ? (uint16_t)strtoul(name, NULL, 10) : 0 };
+	struct in6_addr address;
+	struct ucred peer;
+	int error;
+
+	if (!address_parse(address_part, &address) ||
+	    (wanted->port && wanted->port != agent.port) ||
+	    (wanted->address_count && !address_equal(&address, &wanted->addresses[0])))
+		return 0;
+	agent.fd = agent_name_connect(&address, agent.port);
+	if (agent.fd < 0)
+		return 0;
+	error = agent_name_check_peer(agent.fd, &peer);
+	agent.pid = peer.pid;
+	if (error == -EPERM && wanted->address_count)
+		complain(search->complaint, error,
+			 "the device on %s belongs to user %u, who alone may ask it", address_part,
+			 peer.uid);
+	else
+		error = !error && is_new(search, agent.pid)
+				? visit_agent(search, &agent, address_part)
+				: 0;
+	close(agent.fd);
+	return error;
+}
+
+static bool is_listening(const char *line)
+{
+	return strstr(line, " 00010000 0005 01 ");
+}
+
+int agents_visit(const struct options *options, agent_visitor *visit, void *context,
+		 struct complaint *complaint)
+{
+	struct search search = { options, visit, context, complaint };
+	FILE *sockets = fopen("/proc/net/unix", "re");
+	char line[512];
+	int error = 0;
+
+	if (!sockets)
+		return complain(complaint, -errno, "cannot read /proc/net/unix; mount /proc");
+	while (!error && fgets(line, sizeof(line), sockets)) {
+		char *name = strstr(line, NAME_PREFIX);
+
+		if (name && is_listening(line))
+			error = try_name(&search, name + strlen(NAME_PREFIX));
+	}
+	fclose(sockets);
+	return error ? error : search.count;
+}

@@ -1,0 +1,151 @@
+#include "tools/uroce/rules.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "provider/faults/rulebook.h"
+#include "provider/protocol/clock.h"
+#include "tools/uroce/command.h"
+
+#define MAX_FILE_SIZE 65536
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+/* `place` says where the rule comes from. */
+static int add_rule(struct ledger *ledger, const char *place, const char *text,
+		    struct complaint *complaint)
+{
+	struct rule_error error;
+	struct rule rule;
+
+	if (strlen(text) >= RULE_TEXT_SIZE)
+		return complain(complaint, -EINVAL, "%s: the rule is longer than %d bytes", place,
+				RULE_TEXT_SIZE - 1);
+	if (rule_parse(&rule, text, &error))
+		return complain(complaint, -EINVAL, "%s, column %zu: '%.*s' %s", place,
+				error.offset + 1, (int)min_u64(error.length, RULE_WORD_SIZE),
+				text + error.offset, error.text);
+	if (ledger->rule_count == MAX_RULES)
+		return complain(complaint, -EINVAL, "%s: a run can have at most %d rules", place,
+				MAX_RULES);
+	snprintf(ledger->rules[ledger->rule_count++].text, RULE_TEXT_SIZE, "%s",
+		 text + strspn(text, " \t"));
+	return 0;
+}
+
+static int add_flag(struct ledger *ledger, const char *text, struct complaint *complaint)
+{
+	char place[160];
+
+	snprintf(place, sizeof(place), "bad --fault '%.120s'", text);
+	return add_rule(ledger, place, text, complaint);
+}
+
+static int read_text(const char *path, char text[MAX_FILE_SIZE + 1], struct complaint *complaint)
+{
+	FILE *file = fopen(path, "re");
+	size_t length = file ? fread(text, 1, MAX_FILE_SIZE + 1, file) : 0;
+	int error = !file || ferror(file) ? errno : 0;
+
+	if (file)
+		fclose(file);
+	if (error)
+		return complain(complaint, -error, "cannot read '%.300s': %s", path,
+				strerror(error));
+	if (length > MAX_FILE_SIZE || memchr(text, '\0', length))
+		return complain(
+			complaint, -EINVAL,
+			"'%.300s' is not a file of rules; give UTF-8 text of at most 64 KiB", path);
+	text[length] = '\0';
+	return 0;
+}
+
+static void strip_line(char *line)
+{
+	size_t length = strcspn(line, "#");
+
+	while (length && strchr(" \t\r", line[length - 1]))
+		length--;
+	line[length] = '\0';
+}
+
+static int add_file(struct ledger *ledger, const char *path, struct complaint *complaint)
+{
+	static char text[MAX_FILE_SIZE + 1];
+	int error = read_text(path, text, complaint);
+	char *rest = text;
+
+	if (!strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
+		rest += strlen(BYTE_ORDER_MARK);
+	for (unsigned int number = 1; !error && rest; number++) {
+		char *line = strsep(&rest, "\n");
+		char place[200];
+
+		strip_line(line);
+		snprintf(place, sizeof(place), "%.160s:%u", path, number);
+		if (*line)
+			error = add_rule(ledger, place, line, complaint);
+	}
+	return error;
+}
+
+int rules_gather(const struct fault_options *options, struct ledger *ledger,
+		 struct complaint *complaint)
+{
+	int error = 0;
+
+	/* Short enough to type. */
+	ledger->seed =
+		options->has_seed ? options->seed : (uint32_t)stir(clock_now(), (uint64_t)getpid());
+	if (options->count > MAX_RULES)
+		return complain(complaint, -EINVAL, "a run can have at most %d rules", MAX_RULES);
+	for (unsigned int i = 0; !error && i < options->count; i++)
+		error = (options->sources[i].is_file ? add_file : add_flag)(
+			ledger, options->sources[i].text, complaint);
+	return error;
+}
+
+static const char *plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
+static void report_rule(const struct ledger_rule *record, bool tells_of_firing)
+{
+	uint64_t matched = record->matched, fired = record->fired;
+	struct complaint line;
+
+	if (fired && !tells_of_firing)
+		return;
+	if (fired)
+		complain(&line, 0, "the rule '%.255s' fired %" PRIu64 " time%s.", record->text,
+			 fired, plural(fired));
+	else if (matched)
+		complain(&line, 0,
+			 "the rule '%.255s' never fired, though it matched %" PRIu64 " time%s.",
+			 record->text, matched, plural(matched));
+	else
+		complain(&line, 0, "the rule '%.255s' never fired: nothing matched it.",
+			 record->text);
+	print_complaint(&line);
+}
+
+void rules_report(const struct options *options, const struct ledger *ledger, bool has_failed)
+{
+	bool used_chance = false;
+
+	for (unsigned int i = 0; i < min_u64(ledger->rule_count, MAX_RULES); i++) {
+		const struct ledger_rule *record = &ledger->rules[i];
+		struct rule_error error;
+		struct rule rule;
+
+		report_rule(record, has_failed && !options->settings.quiet);
+		used_chance |=
+			!rule_parse(&rule, record->text, &error) && rule_has(&rule, KEY_RATE);
+	}
+	if (has_failed && used_chance && !options->faults.has_seed)
+		fprintf(stderr, "uroce: to have the same faults again, add --seed %" PRIu64 ".\n",
+			ledger->seed);
+}

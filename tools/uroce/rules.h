@@ -1,0 +1,11 @@
+/* The command's part in --fault: reading the rules before a run, and summing them up after it. */
+#pragma once
+
+#include "provider/protocol/ledger.h"
+#include "tools/uroce/flags.h"
+
+/* Checks the rules, and fills in the ledger. */
+int rules_gather(const struct fault_options *options, struct ledger *ledger,
+		 struct complaint *complaint);
+
+void rules_report(const struct options *options, const struct ledger *ledger, bool has_failed);

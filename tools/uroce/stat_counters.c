@@ -1,0 +1,83 @@
+#include "tools/uroce/stat_counters.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "transport/observe/counters.h"
+
+static const char *traffic_name(size_t index)
+{
+	return index ? "bytes" : "packets";
+}
+
+static const char *cause_name_at(size_t index)
+{
+	return cause_name((enum cause)index);
+}
+
+static const char *message_name(size_t index)
+{
+	return cm_kind_name((enum cm_kind)(CM_REQ + index));
+}
+
+#define AT(field) (offsetof(struct counters, field) / sizeof(uint64_t))
+#define TROUBLE(kind) AT(by_kind[(kind)-EVENT_DROPPED]), CAUSE_COUNT, cause_name_at
+
+static const struct group {
+	const char *name;
+	size_t first, count;
+	const char *(*name_at)(size_t index);
+	bool shows_zeros;
+} groups[] = {
+	{ "sent", AT(sent.packets), 2, traffic_name, true },
+	{ "received", AT(received.packets), 2, traffic_name, true },
+	{ "retries", TROUBLE(EVENT_RETRIED) },
+	{ "drops", TROUBLE(EVENT_DROPPED) },
+	{ "rejects", TROUBLE(EVENT_REJECTED) },
+	{ "failures", TROUBLE(EVENT_FAILED) },
+	{ "refusals", TROUBLE(EVENT_REFUSED) },
+	{ "cm_sent", AT(sent.cm), CM_KINDS, message_name },
+	{ "cm_received", AT(received.cm), CM_KINDS, message_name },
+	{ "cm_retries", AT(cm_retries), CM_KINDS, message_name },
+};
+
+static void print_json(const struct group *group, const uint64_t *values)
+{
+	const char *comma = "";
+
+	printf("%s\"%s\":{", group == groups ? "{" : ",", group->name);
+	for (size_t i = 0; i < group->count; i++) {
+		if (!values[i] && !group->shows_zeros)
+			continue;
+		printf("%s\"%s\":%" PRIu64, comma, group->name_at(i), values[i]);
+		comma = ",";
+	}
+	putchar('}');
+}
+
+static void print_text(const struct group *group, const uint64_t *values, const char *indent)
+{
+	bool has_begun = false;
+
+	for (size_t i = 0; i < group->count; i++) {
+		if (!values[i] && !group->shows_zeros)
+			continue;
+		if (!has_begun)
+			printf("%s%s", indent, group->name);
+		printf(" %s=%" PRIu64, group->name_at(i), values[i]);
+		has_begun = true;
+	}
+	if (has_begun)
+		putchar('\n');
+}
+
+void print_counters(const uint64_t *values, bool json, const char *indent)
+{
+	for (const struct group *group = groups; group < groups + ARRAY_SIZE(groups); group++)
+		if (json)
+			print_json(group, values + group->first);
+		else
+			print_text(group, values + group->first, indent);
+	if (json)
+		putchar('}');
+}
