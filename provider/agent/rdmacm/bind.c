@@ -90,10 +90,11 @@ int bind_id(struct cm_id *id, const struct endpoint *endpoint)
 static int bind_as_asked(struct cm_id *id, const struct endpoint *endpoint)
 {
 	int error = bind_id(id, endpoint);
+	bool may_be_tentative = error == -EADDRNOTAVAIL && endpoint->family == AF_INET6;
 
 	/* Binding each of the machine's addresses, with no port, is how programs find the device's.
 	 */
-	if (error == -ENODEV && !endpoint->port)
+	if (!endpoint->port && (error == -ENODEV || may_be_tentative))
 		id->rdmacm->refusal.text[0] = '\0';
 	return error;
 }
