@@ -33,26 +33,26 @@ judge cm_trace "$work/server.trace" "$work/client.json"
 
 # A server that was started with no trace, and sleeps in rdma_get_cm_event.
 start_cm_server -- rping -s -P -p 7174
-server=$(program_pid server)
+pid=$(program_pid server)
 ask trace on --cm
-expect ask "^pid $server \(rping\): tracing is on for the CM$"
+expect ask "^pid $pid \(rping\): tracing is on for the CM$"
 start client client -- rping -c -a 127.0.0.1 -p 7175
 finish client 255
 expect server 'cm_tx +message=REJ .* reason=8 '
 run client client -- "${RPING[@]}" -c -C 1
-expect server "$server cm_rx +message=REQ"
+expect server "$pid cm_rx +message=REQ"
 expect_no server 'post_send'
 expect_no client 'cm_tx'
 
-ask trace on "$server" --trace "$work/switched.log"
+ask trace on "$pid" --trace "$work/switched.log"
 run client client -- "${RPING[@]}" -c -C 1
-expect switched "$server cm_event +type=ESTABLISHED"
-expect switched "$server post_send .* opcode=RDMA_WRITE"
+expect switched "$pid cm_event +type=ESTABLISHED"
+expect switched "$pid post_send .* opcode=RDMA_WRITE"
 
-ask trace off "$server"
-before=$(cat "$work/switched.log" "$work/server.log" | grep -c " $server ")
+ask trace off "$pid"
+before=$(cat "$work/switched.log" "$work/server.log" | grep -c " $pid ")
 run client client -- "${RPING[@]}" -c -C 1
-after=$(cat "$work/switched.log" "$work/server.log" | grep -c " $server ")
+after=$(cat "$work/switched.log" "$work/server.log" | grep -c " $pid ")
 ((before == after)) || fail "the trace went on"
 
 refuses 1 'pid 99999 is not using' trace on 99999
