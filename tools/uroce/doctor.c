@@ -28,7 +28,7 @@ static bool examine(const struct examination *examinations, struct patient *pati
 	return true;
 }
 
-/* Of a name's addresses, it takes one of the family of --addr, or else IPv4. */
+/* Of a name's addresses, it takes one of the family of --addr, or else IPv4, if there is one. */
 static int find_peer(const char *name, const struct settings *settings, struct in6_addr *peer,
 		     struct complaint *complaint)
 {
@@ -42,9 +42,9 @@ static int find_peer(const char *name, const struct settings *settings, struct i
 				"cannot find the peer '%.300s': %s; give its IP address", name,
 				gai_strerror(error));
 	chosen = found;
-	while (chosen && (chosen->ai_family == AF_INET) != wants_ipv4)
+	while (chosen->ai_next && (chosen->ai_family == AF_INET) != wants_ipv4)
 		chosen = chosen->ai_next;
-	*peer = address_from_socket((const void *)(chosen ? chosen : found)->ai_addr);
+	*peer = address_from_socket((const void *)chosen->ai_addr);
 	freeaddrinfo(found);
 	if (address_is_multicast(peer) || IN6_IS_ADDR_UNSPECIFIED(peer) ||
 	    (address_is_ipv4(peer) &&

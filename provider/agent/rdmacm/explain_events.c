@@ -66,17 +66,18 @@ static const char *const meanings[] = {
 	[CM_REJECT_NO_RESOURCES] = "It has no room for another connection.",
 	[CM_REJECT_TIMEOUT] = "It gave up waiting for our answer, or destroyed its id first.",
 	[CM_REJECT_INVALID_COMM_ID] = "It no longer knows the connection: it gave up or restarted.",
-	[CM_REJECT_INVALID_SERVICE_ID] = "Nobody listens on that address and port. Start the "
-					 "server first, and check both, and the port space.",
+	[CM_REJECT_INVALID_SERVICE_ID] = ("Nobody listens on that address and port. Start the "
+					  "server first, and check both, and the port space."),
 	[CM_REJECT_INVALID_TRANSPORT] = "It does not support our QP type.",
-	[CM_REJECT_STALE_CONNECTION] = "It still has a connection with our QP number, which it now "
-				       "ends. Try again, or use a new QP.",
+	[CM_REJECT_STALE_CONNECTION] =
+		("It still has a connection with our QP number, which it now "
+		 "ends. Try again, or use a new QP."),
 	[CM_REJECT_INVALID_GID] =
 		"The request's GIDs are not the packet's addresses. Look for NAT.",
 	[CM_REJECT_INVALID_MTU] = "Its MTU is smaller than ours. Give both ends the same --mtu.",
 	[CM_REJECT_CONSUMER] =
-		"Its program called rdma_reject, failed to accept, destroyed the id, "
-		"or ended. Look at its output.",
+		("Its program called rdma_reject, failed to accept, destroyed the id, "
+		 "or ended. Look at its output."),
 };
 
 static void word_rejection(const struct cm_id *id, const struct cm_message *message,
