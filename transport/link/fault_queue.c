@@ -88,6 +88,7 @@ bool fault_queue_release(struct fault_queue *queue, uint64_t now, parcel_handler
 			break;
 		stop_yielding(queue, held_at(node), held_at(node)->due);
 	}
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it does not see that list_pop unlinks. */
 	while (!list_is_empty(&queue->delayed) && held_at(queue->delayed.next)->due <= now) {
 		/* Taken off first, since the handler may come back here. */
 		struct held *held = held_at(list_pop(&queue->delayed));

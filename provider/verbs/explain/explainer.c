@@ -159,6 +159,8 @@ static void explain_failure(struct device *device, const struct scene *scene,
 	line_add(&line, " failed: %s (%d).", status_name((uint64_t)event->status), event->status);
 	word_request_fault(&line, device, scene, &event->fault);
 	signature = signature_of_words(&line);
+	if (device->faults)
+		faults_word(&line, device, &event->fault);
 	add_flushes(&line, scene->qp);
 	explain(device, signature, &line);
 }
@@ -238,7 +240,7 @@ static void explain_packet(struct device *device, const struct scene *scene,
 
 static bool shows_in_a_receive(const struct scene *scene, const struct event *event)
 {
-	return event->status != IBV_WC_SUCCESS && scene->qp->responder.holds_receive;
+	return event->status != IBV_WC_SUCCESS && scene->qp && scene->qp->responder.holds_receive;
 }
 
 void explain_event(struct device *device, const struct event *event)
@@ -253,7 +255,7 @@ void explain_event(struct device *device, const struct event *event)
 		return;
 	if (event->kind == EVENT_FAILED)
 		explain_failure(device, &scene, event);
-	else if (event->kind == EVENT_STALLED)
+	else if (event->kind == EVENT_STALLED && scene.qp)
 		explain_stall(device, &scene, event);
 	else if (event->kind == EVENT_REFUSED)
 		explain_refusal(device, &scene, event);
