@@ -81,7 +81,9 @@ static void word_local_silence(struct line *line, struct device *device, const s
 		line_add(line, " The peer is gone: its process has exited, or closed the device.");
 	else if (!word_peers_reason(line, device, qp, IGNORED) &&
 		 !word_lost_acks(line, device, qp, peer) &&
-		 !word_peers_reason(line, device, qp, cause_bit(CAUSE_PSN_AHEAD)))
+		 /* Under --fault, a gap is more likely a rule's doing than a wrong sq_psn. */
+		 (device->faults ||
+		  !word_peers_reason(line, device, qp, cause_bit(CAUSE_PSN_AHEAD))))
 		line_add(
 			line,
 			" The peer (pid %d) is alive, and has refused nothing: packets are lost on "
