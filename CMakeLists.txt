@@ -3,6 +3,7 @@ project(uroce VERSION 0.1.0 DESCRIPTION "A RoCEv2 NIC in user space" LANGUAGES C
 
 option(UROCE_WERROR "Treat warnings as errors" OFF)
 option(UROCE_TESTS "Build the tests, if CUnit is there" ON)
+option(UROCE_FUZZ "Build the fuzzers; needs clang" OFF)
 set(UROCE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -24,6 +25,10 @@ if(UROCE_SANITIZE)
 	add_compile_options(-fsanitize=${UROCE_SANITIZE} -fno-sanitize-recover=all
 		-fno-omit-frame-pointer)
 	add_link_options(-fsanitize=${UROCE_SANITIZE})
+endif()
+if(UROCE_FUZZ)
+	add_compile_options(-fsanitize=fuzzer-no-link)
+	add_link_options(-fsanitize=fuzzer-no-link)
 endif()
 include_directories(${PROJECT_SOURCE_DIR})
 

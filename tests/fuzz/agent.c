@@ -1,0 +1,149 @@
+/* Any messages to a real agent, which runs in this process: before a hello, after it, on a channel.
+ */
+#include "provider/agent/agent.h"
+
+#include <ifaddrs.h>
+#include <unistd.h>
+
+#include "provider/agent/requests.h"
+#include "provider/protocol/agent_name.h"
+#include "tests/fuzz/input.h"
+
+/* A word of this value, plus a small number, stands for the first word of an earlier result. */
+enum {
+	HANDLE_MARK = 0xf0,
+	HANDLES = 4,
+	TURNS = 3
+};
+
+static struct agent agent;
+static struct alarm stopper;
+static int turns_left;
+
+static void stop_in_time(struct alarm *alarm, uint64_t now)
+{
+	agent.loop.stopped = --turns_left <= 0;
+	alarm->deadline = 0;
+}
+
+static void let_agent_work(void)
+{
+	turns_left = TURNS;
+	agent.loop.stopped = false;
+	REQUIRE(!loop_run(&agent.loop));
+}
+
+/* The agent sends to whatever address the input names, so there must be nowhere to send to. */
+static void require_isolation(void)
+{
+	struct ifaddrs *interfaces;
+
+	REQUIRE(!getifaddrs(&interfaces));
+	for (const struct ifaddrs *each = interfaces; each; each = each->ifa_next)
+		REQUIRE(each->ifa_flags & IFF_LOOPBACK || !(each->ifa_flags & IFF_UP));
+	freeifaddrs(interfaces);
+}
+
+static void start_agent(void)
+{
+	struct complaint complaint;
+
+	require_isolation();
+	agent.settings = (struct settings){ .address_count = 1,
+					    .netdev = "lo",
+					    .ifindex = 1,
+					    .port = DEFAULT_UDP_PORT,
+					    .mtu = LARGEST_MTU };
+	address_parse("127.0.0.1", agent.settings.addresses);
+	REQUIRE(!loop_init(&agent.loop) && !clients_open(&agent, &complaint) &&
+		!senders_open(&agent.senders));
+	REQUIRE(!slots_open(&agent.slots, &agent.settings, agent.senders.board, &complaint));
+	REQUIRE(!rdmacm_open(&agent.rdmacm, &agent.settings, &agent.slots, &agent.loop));
+	stopper.expired = stop_in_time;
+	loop_add_alarm(&agent.loop, &stopper);
+	stopper.deadline = 0;
+}
+
+/* Returns the descriptors that came with the reply. */
+static struct descriptors ask(int fd, const void *message, size_t length, struct cm_result *result)
+{
+	struct descriptors given = { 0 };
+
+	message_send(fd, message, length, NULL);
+	let_agent_work();
+	memset(result, 0, sizeof(*result));
+	message_receive(fd, result, sizeof(*result), &given);
+	return given;
+}
+
+static void send_requests(int fd, struct input *input)
+{
+	while (input->left) {
+		union any_request request;
+		struct descriptors given;
+		struct cm_result result;
+		size_t length = choose(input, 4) ? sizeof(request.plain) : take(input, 1);
+
+		take_bytes(input, &request, length);
+		given = ask(fd, &request, length, &result);
+		descriptors_close(&given);
+	}
+}
+
+static void send_commands(int fd, struct input *input)
+{
+	uint32_t handles[HANDLES] = { 0 };
+
+	while (input->left) {
+		struct cm_call call = { REQUEST_CM_CALL, choose(input, 26), CM_MAX_IN, CM_MAX_OUT };
+		uint32_t *keep = &handles[choose(input, HANDLES)];
+		uint32_t *words = (uint32_t *)call.in;
+		struct cm_result result;
+
+		call.took_token = (uint16_t)choose(input, 2);
+		call.option_length = (uint16_t)take(input, 1);
+		call.option[0] = (uint8_t)take(input, 1);
+		/* Most of a command is zeros, so the input gives only the words that are not. */
+		for (uint32_t count = choose(input, 12); count; count--) {
+			uint32_t *word = &words[choose(input, 80)];
+
+			*word = take(input, 4);
+			if (*word - HANDLE_MARK < HANDLES)
+				*word = handles[*word - HANDLE_MARK];
+		}
+		ask(fd, &call, sizeof(call), &result);
+		if (!result.error && result.out_length == sizeof(*keep))
+			memcpy(keep, result.out, sizeof(*keep));
+	}
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
+{
+	struct request hello = { REQUEST_HELLO,
+				 .hello = { PROTOCOL_VERSION, ROLE_MEMBER, 1, 1, 1 } };
+	struct cm_open open = { REQUEST_OPEN_CHANNEL, LARGEST_MTU, 1 };
+	struct input input = { bytes, length };
+	uint32_t stage = choose(&input, 4);
+	struct descriptors token = { 0 };
+	struct cm_result result;
+	int fd;
+
+	if (!stopper.expired)
+		start_agent();
+	hello.hello.addresses[0] = agent.settings.addresses[0];
+	fd = agent_name_connect(agent.settings.addresses, DEFAULT_UDP_PORT);
+	REQUIRE(fd >= 0);
+	if (stage)
+		ask(fd, &hello, sizeof(hello), &result);
+	if (stage > 1)
+		token = ask(fd, &open, sizeof(open), &result);
+	REQUIRE(token.count == (stage > 1));
+	(stage > 1 ? send_commands : send_requests)(fd, &input);
+	descriptors_close(&token);
+	close(fd);
+	do
+		let_agent_work();
+	while (!list_is_empty(&agent.clients.all) || agent.rdmacm.channels.count);
+	REQUIRE(!agent.rdmacm.ids.count);
+	return 0;
+}
