@@ -1,29 +1,9 @@
 /* The death of the agent, which is to a program what a NIC's failure is. */
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
-#include "tests/verbs/fixture/work.h"
-
-/* The only other process to which this one holds a socket beyond the standard three. */
-static pid_t find_agent(void)
-{
-	pid_t agent = 0;
-
-	for (int fd = STDERR_FILENO + 1; fd < 1024; fd++) {
-		struct ucred peer;
-		socklen_t length = sizeof(peer);
-
-		if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &length) || peer.pid <= 1 ||
-		    peer.pid == getpid())
-			continue;
-		CHECK(!agent || agent == peer.pid);
-		agent = peer.pid;
-	}
-	CHECK(agent);
-	return agent;
-}
+#include "tests/verbs/fixture/child.h"
 
 CASE(every_context_hears_of_it_and_can_be_torn_down_and_opened_again)
 {

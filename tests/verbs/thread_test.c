@@ -5,7 +5,7 @@
 #include "tests/verbs/fixture/child.h"
 
 enum {
-	THREADS = 4,
+	THREADS = 8,
 	ROUNDS = 1000,
 	TOTAL = THREADS * ROUNDS
 };
@@ -79,7 +79,9 @@ static bool send_on_the_shared_qp(struct worker *worker, int round)
 CASE(threads_share_a_qp_and_each_completion_goes_to_one)
 {
 	struct endpoint *self = endpoint_open(&rc_shape);
-	struct endpoint *const endpoints[THREADS] = { self, self, self, self };
+	struct endpoint *const endpoints[THREADS] = {
+		self, self, self, self, self, self, self, self
+	};
 	struct tally *tally = make_memory(sizeof(*tally));
 
 	bring_to(self, IBV_QPS_RTS);
