@@ -14,7 +14,7 @@ stop_then_kill() {
 	server=$(program_pid server)
 
 	kill -STOP "$server"
-	sleep 1.5
+	sleep "${STOP_SECONDS:-1.5}"
 	expect_no client 'Failed status'
 	kill -CONT "$server"
 	await_traffic

@@ -1,7 +1,8 @@
 /*
  * The most that any RoCEv2 stack on the kernel's UDP sockets could carry between two polling
  * processes on loopback. They do only what such a stack must: copy and checksum on each side,
- * send with GSO, receive with GRO, and acknowledge now and then. Prints the payload's Gbit/s.
+ * send with GSO, receive with GRO, and acknowledge now and then. Prints the payload's Gbit/s and
+ * the million packets a second; or with `echo`, the median microseconds one way.
  */
 #include <err.h>
 #include <errno.h>
@@ -27,6 +28,7 @@ enum {
 	ACKS_PER_WINDOW = 4,
 	POOL_SIZE = 64,
 	BUFFER_BYTES = 66 * 1024,
+	PINGS = 30000,
 	GIVE_UP_SECONDS = 20,
 };
 
@@ -50,6 +52,7 @@ struct load {
 	size_t payload;
 	size_t packets; /* in a run */
 	size_t runs_per_ack;
+	bool echoes; /* one packet at a time, each answered by another */
 };
 
 static _Alignas(4096) uint8_t pool[POOL_SIZE][BUFFER_BYTES];
@@ -227,8 +230,12 @@ static _Noreturn void respond(const struct load *load, struct port *self, struct
 			errx(EXIT_FAILURE, "a run arrived in pieces");
 		for (size_t i = 0; i < load->packets; i++)
 			place_packet(load, run, i);
-		if (runs % load->runs_per_ack == 0)
+		if (load->echoes) {
+			build_packet(load, 0);
+			transmit(load, self, peer, packet_bytes(load));
+		} else if (runs % load->runs_per_ack == 0) {
 			transmit(load, self, peer, ACK_BYTES);
+		}
 	}
 }
 
@@ -240,7 +247,7 @@ static double seconds(void)
 	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-/* Sends for a second, and returns the bits per second that were acknowledged. */
+/* Sends for a second, and returns the packets per second that were acknowledged. */
 static double request(const struct load *load, struct port *self, struct port *peer)
 {
 	size_t sent = 0, acked = 0;
@@ -256,7 +263,32 @@ static double request(const struct load *load, struct port *self, struct port *p
 			acked += load->runs_per_ack;
 		}
 	}
-	return (double)(acked * load->packets * load->payload * 8) / (seconds() - start);
+	return (double)(acked * load->packets) / (seconds() - start);
+}
+
+static int compare_times(const void *a, const void *b)
+{
+	return (*(const double *)a > *(const double *)b) -
+	       (*(const double *)a < *(const double *)b);
+}
+
+/* Returns the median of the seconds one way, as perftest does. */
+static double ping(const struct load *load, struct port *self, struct port *peer)
+{
+	static double times[PINGS];
+
+	for (size_t i = 0; i < PINGS; i++) {
+		double start = seconds();
+		const uint8_t *echo;
+
+		build_packet(load, 0);
+		transmit(load, self, peer, packet_bytes(load));
+		load->io->receive(self, &echo);
+		place_packet(load, echo, 0);
+		times[i] = (seconds() - start) / 2;
+	}
+	qsort(times, PINGS, sizeof(*times), compare_times);
+	return times[PINGS / 2];
 }
 
 static bool parse_load(char **argv, struct load *load)
@@ -265,7 +297,8 @@ static bool parse_load(char **argv, struct load *load)
 		if (!strcmp(argv[1], ios[i].name))
 			load->io = &ios[i];
 	load->payload = strtoul(argv[2], NULL, 10);
-	load->packets = strtoul(argv[3], NULL, 10);
+	load->echoes = !strcmp(argv[3], "echo");
+	load->packets = load->echoes ? 1 : strtoul(argv[3], NULL, 10);
 	return load->io && load->payload >= 4 && load->payload <= 4096 && load->packets &&
 	       load->packets <= MAX_RUN_PACKETS &&
 	       load->packets * packet_bytes(load) <= MAX_RUN_BYTES;
@@ -275,10 +308,11 @@ int main(int argc, char **argv)
 {
 	struct port requester = { 0 }, responder = { 0 };
 	struct load load = { 0 };
+	double rate;
 	pid_t child;
 
 	if (argc != 4 || !parse_load(argv, &load))
-		errx(2, "usage: udp_ceiling sockets|uring PAYLOAD-BYTES PACKETS-PER-SEND");
+		errx(2, "usage: udp_ceiling sockets|uring PAYLOAD-BYTES PACKETS-PER-SEND|echo");
 	port_open(&requester, packet_bytes(&load));
 	port_open(&responder, packet_bytes(&load));
 	load.runs_per_ack = runs_per_ack(&responder, load.packets * packet_bytes(&load));
@@ -295,6 +329,11 @@ int main(int argc, char **argv)
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		respond(&load, &responder, &requester);
 	}
-	printf("%.2f\n", request(&load, &requester, &responder) / 1e9);
+	if (load.echoes) {
+		printf("%.2f\n", ping(&load, &requester, &responder) * 1e6);
+		return EXIT_SUCCESS;
+	}
+	rate = request(&load, &requester, &responder);
+	printf("%.2f %.3f\n", rate * (double)load.payload * 8 / 1e9, rate / 1e6);
 	return EXIT_SUCCESS;
 }

@@ -1,11 +1,18 @@
 # shellcheck shell=bash
-# [ROUNDS | check]: measure perftest beside the bare UDP ceiling, or `uroce check` beside tshark
+# [ROUNDS | --rxe | check]: measure beside the UDP ceiling, the kernel's rxe, or tshark
 if [[ $* == check ]]; then
 	need_packages build bench bench-check
 	build_tree "$BUILD-test" -DUROCE_WERROR=ON
 	exec python3 tools/bench/check.py "$BUILD-test/bin/uroce"
 fi
-[[ $# -le 1 && ${1-5} =~ ^[1-9][0-9]*$ ]] || die "usage: tools/dev bench [ROUNDS | check]"
+if [[ $* == --rxe ]]; then
+	need_packages build demo sandbox interop
+	kernel=$(tools/interop/fetch-kernel)
+	build_tree "$BUILD-test" -DUROCE_WERROR=ON
+	UROCE=$BUILD-test/bin/uroce GUEST_KERNEL=$kernel exec tools/bench/rxe
+fi
+[[ $# -le 1 && ${1-5} =~ ^[1-9][0-9]*$ ]] || die "usage: tools/dev bench [ROUNDS | --rxe | check]"
 need_packages build demo sandbox bench
 build_tree "$BUILD-test" -DUROCE_WERROR=ON
-UROCE=$BUILD-test/bin/uroce ROUNDS=${1-5} tools/bench/run
+UROCE=$BUILD-test/bin/uroce ROUNDS=${1-5} tools/bench/run |
+	python3 tools/bench/report.py "$BUILD-test/performance.svg"

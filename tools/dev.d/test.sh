@@ -22,6 +22,6 @@ pattern=${1:-.}
 need_packages build demo sandbox test
 build_tree "$BUILD-test" -DUROCE_WERROR=ON
 run_ctest "$BUILD-test"
-build_tree "$BUILD-sanitize" -DUROCE_WERROR=ON -DUROCE_SANITIZE=address,undefined
+build_sanitized
 run_ctest "$BUILD-sanitize" --label-regex '^unit$'
 python3 tools/dev.d/tally.py "${reports[@]}"
