@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Waiting for processes, by condition and never by guess.
 
-DEADLINE=60 # seconds
+DEADLINE=${DEADLINE:-60} # seconds
 
 # wait_until CMD...: fails if CMD has not succeeded by the deadline.
 wait_until() {
