@@ -113,6 +113,11 @@ static void set_up(void)
 	memory_keep_guard();
 }
 
+enum {
+	CACHE_LINE = 64,
+	LONG_COPY = 1024
+};
+
 struct job {
 	void *to;
 	const void *from;
@@ -133,9 +138,18 @@ static bool guard(void (*work)(const struct job *job), const struct job *job)
 	return true;
 }
 
+/* The CPU's own prefetcher stops at each page, and so at each packet. A prefetch never faults. */
+static void prefetch_next(const uint8_t *at, size_t length)
+{
+	for (size_t offset = length; length >= LONG_COPY && offset < 2 * length;
+	     offset += CACHE_LINE)
+		__builtin_prefetch(at + offset, 0, 2);
+}
+
 static void copy(const struct job *job)
 {
 	dma.fetch(job->to, job->from, job->length);
+	prefetch_next(job->from, job->length);
 }
 
 /* Programs spin on a message's last byte or word, so that comes last, and in one store. */
@@ -154,6 +168,7 @@ static void place(const struct job *job)
 	while (tail > job->length || (uintptr_t)(to + job->length) % tail)
 		tail /= 2;
 	dma.store(to, from, job->length - tail);
+	prefetch_next(to, job->length);
 	memcpy(&last, from + job->length - tail, tail);
 	to += job->length - tail;
 	if (tail == sizeof(last.u64))

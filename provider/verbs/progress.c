@@ -26,7 +26,8 @@
 
 enum {
 	STANDBY_TICK_MS = 1,
-	FULL_SEND = 30, /* in packets: one that is half full is worth making */
+	FULL_SEND_PACKETS = 60,
+	FULL_SEND_BYTES = 32 << 10,
 	POLLS_BEFORE_STANDBY = 16,
 	MAX_PAUSE_DOUBLINGS = 8,
 	/* More than a socket can hold. */
@@ -266,9 +267,13 @@ void progress_posted(struct device *device, const struct qp *qp)
 	struct progress *progress = &device->progress;
 	const struct send_queue *queue = &qp->sq;
 	uint64_t now = read_clock(device);
+	uint64_t waiting = queue->next_psn - qp->requester.send_psn;
 	/* Only behind requests that are still under way, and while the thread looks in often. */
-	bool may_wait = progress->stands_by && queue->sending != queue->completed &&
-			queue->next_psn - qp->requester.send_psn < FULL_SEND;
+	bool may_wait =
+		progress->stands_by && queue->sending != queue->completed &&
+		waiting < FULL_SEND_PACKETS &&
+		waiting * min_u64(send_queue_at(queue, queue->posted - 1)->length, qp->mtu) <
+			FULL_SEND_BYTES;
 
 	if (device->strict && strict_reads_late(device)) {
 		/* The next poll of an empty CQ sends it, or else the thread. */
