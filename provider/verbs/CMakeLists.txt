@@ -1,6 +1,20 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c */*.c)
 add_library(uroce_provider MODULE ${sources})
-target_link_libraries(uroce_provider PRIVATE uroce_engine uroce_faults uroce_link uroce_protocol
+# A small packet spends most of its time in calls from file to file, so the provider compiles the
+# transport by itself, to be optimised as a whole.
+foreach(part base wire observe engine link)
+	get_target_property(sources uroce_${part} SOURCES)
+	list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/transport/)
+	target_sources(uroce_provider PRIVATE ${sources})
+endforeach()
+include(CheckIPOSupported)
+check_ipo_supported(RESULT can_optimise_whole)
+if(can_optimise_whole AND NOT UROCE_SANITIZE)
+	set_target_properties(uroce_provider PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
+endif()
+target_include_directories(uroce_provider PRIVATE ${IBVERBS_INCLUDE_DIRS})
+target_link_libraries(uroce_provider PRIVATE uroce_faults uroce_protocol PkgConfig::ISAL
+	PkgConfig::URING
 	Threads::Threads ${CMAKE_DL_LIBS})
 # Its thread and its signal handler outlive any dlclose.
 target_link_options(uroce_provider PRIVATE LINKER:-z,nodelete)
