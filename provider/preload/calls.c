@@ -26,8 +26,11 @@ EXPORT ssize_t write(int fd, const void *bytes, size_t length)
 	ssize_t result;
 
 	if (channel_find(fd, &channel))
-		return finish(rdma_cm_write(&channel, bytes, length), saved);
-	result = NEXT(write)(fd, bytes, length);
+		result = finish(rdma_cm_write(&channel, bytes, length), saved);
+	else
+		result = NEXT(write)(fd, bytes, length);
+	if (result < 0 && errno == EBADF)
+		rdma_cm_linger(bytes, length);
 	/* Every write to the uverbs node fails this way, so other writes pay nothing for it. */
 	if (result >= 0 || errno != ENOSPC || !uverbs_owns(fd))
 		return result;

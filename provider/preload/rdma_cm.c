@@ -173,6 +173,19 @@ ssize_t rdma_cm_write(const struct channel *channel, const void *command, size_t
 	return error ? error : (ssize_t)length;
 }
 
+void rdma_cm_linger(const void *command, size_t length)
+{
+	struct rdma_ucm_cmd_hdr header;
+
+	if (!channel_settings()->address_count || !command ||
+	    length != sizeof(header) + sizeof(struct rdma_ucm_get_event))
+		return;
+	memcpy(&header, command, sizeof(header));
+	if (header.cmd == RDMA_USER_CM_CMD_GET_EVENT && header.in == length - sizeof(header))
+		sleep(1);
+	errno = EBADF;
+}
+
 int rdma_cm_opened(int fd)
 {
 	int saved = errno;

@@ -313,3 +313,17 @@ CASE(the_death_of_the_agent_ends_every_wait_with_an_error)
 	CHECK_EQUAL(make_and_destroy_ids(channel), ENODEV);
 	CHECK_EQUAL(make_and_destroy_ids(make_events()), 0);
 }
+
+CASE(an_event_thread_that_outlives_its_channel_leaves_the_program_time_to_exit)
+{
+	struct rdma_event_channel *channel = rdma_create_event_channel();
+	struct rdma_event_channel stale;
+	uint64_t began;
+
+	CHECK(channel);
+	stale = *channel;
+	rdma_destroy_event_channel(channel);
+	began = now();
+	CHECK_EQUAL(take_event(&stale), EBADF);
+	CHECK(now() - began >= SECOND);
+}

@@ -15,14 +15,8 @@ rping_pair() {
 	expect_pings client
 }
 
-# finish_rping NAME: rping may close its channel under its own event thread, which then exits with 255.
-# shellcheck disable=SC2154
+# finish_rping NAME
 finish_rping() {
-	wait_until is_gone "${pids[$1]}" || fail "$1 is still running"
-	if grep -q 'rdma_get_cm_event: Bad file descriptor' "$work/$1.log"; then
-		wait "${pids[$1]}" || true
-	else
-		finish "$1"
-	fi
+	finish "$1"
 	expect_pings "$1"
 }
