@@ -20,7 +20,7 @@ struct slots {
 	struct board *board;
 	struct slot all[MAX_SLOTS];
 	unsigned int count;
-	struct list free; /* the longest unused first */
+	struct list free;	  /* the longest unused first */
 	struct counters departed; /* of those who held slots before */
 };
 

@@ -42,16 +42,16 @@ struct settings {
 	uint16_t port;	  /* UDP */
 	unsigned int mtu; /* the port's active MTU in bytes, 256 to 4096 */
 	enum io_choice io;
-	bool quiet;		 /* no explanations */
+	bool quiet; /* no explanations */
 	bool has_memlock;
-	uint64_t memlock; /* the most bytes that a process may register */
+	uint64_t memlock;	 /* the most bytes that a process may register */
 	bool strict;		 /* look for bugs that hardware lets pass */
 	bool no_gso;		 /* every packet is a datagram of its own */
 	unsigned int cm_timeout; /* the code for how long each try of the CM waits */
 	char pcap[PATH_MAX];	 /* absolute, and already holds the file header; or empty */
 	char ledger[PATH_MAX];	 /* see ledger.h; or empty */
 	struct trace_target trace;
-	char agent[PATH_MAX];	 /* the agent's executable */
+	char agent[PATH_MAX]; /* the agent's executable */
 };
 
 /* Returns 0, -ENOENT outside `uroce run`, or -EINVAL. */

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "provider/verbs/explain/explainer.h"
-#include "provider/verbs/inspect/trace.h"
 #include "provider/verbs/faults/faults.h"
+#include "provider/verbs/inspect/trace.h"
 #include "provider/verbs/neighbours.h"
 #include "provider/verbs/progress.h"
 #include "provider/verbs/strict/strict.h"

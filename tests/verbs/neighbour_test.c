@@ -4,7 +4,9 @@
 
 #include "tests/verbs/fixture/child.h"
 
-enum { MORE_THAN_A_SOCKET_HOLDS = 64 << 20 };
+enum {
+	MORE_THAN_A_SOCKET_HOLDS = 64 << 20
+};
 
 static struct shape reading_shape(void)
 {

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "provider/agent/rdmacm/explain.h"
 #include "provider/agent/inspect/cm_trace.h"
+#include "provider/agent/rdmacm/explain.h"
 #include "provider/agent/rdmacm/multicast.h"
 
 static void enqueue(struct channel *channel, struct cm_event *event)
