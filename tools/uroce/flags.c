@@ -6,6 +6,56 @@
 #include "provider/faults/values.h"
 #include "transport/base/address.h"
 
+/* A flag without a value. */
+#define SWITCH(name, field) \
+	static int parse_##name(struct options *options, const char *text) \
+	{ \
+		options->field = true; \
+		return 0; \
+	}
+
+SWITCH(quiet, settings.quiet)
+SWITCH(strict, settings.strict)
+SWITCH(no_gso, settings.no_gso)
+SWITCH(cm_only, cm_only)
+SWITCH(watch, watch)
+SWITCH(json, json)
+SWITCH(messages, messages)
+SWITCH(list, conform.list)
+SWITCH(help, help)
+
+/* Any text but the empty one. */
+#define TEXT(name, field) \
+	static int parse_##name(struct options *options, const char *text) \
+	{ \
+		options->field = text; \
+		return *text ? 0 : -EINVAL; \
+	}
+
+TEXT(pcap, pcap)
+TEXT(trace, trace)
+TEXT(junit, junit)
+TEXT(html, html)
+TEXT(filter, conform.filter)
+TEXT(device, conform.device)
+TEXT(via, conform.via)
+TEXT(driver, conform.driver)
+TEXT(captures, conform.captures)
+
+/* A value that the settings know how to read. */
+#define SETTING(name, parse) \
+	static int parse_##name(struct options *options, const char *text) \
+	{ \
+		return parse(&options->settings, text); \
+	}
+
+SETTING(netdev, settings_parse_netdev)
+SETTING(port, settings_parse_port)
+SETTING(mtu, settings_parse_mtu)
+SETTING(io, settings_parse_io)
+SETTING(memlock, settings_parse_memlock)
+SETTING(cm_timeout, settings_parse_cm_timeout_ms)
+
 /* ADDRESS%INTERFACE is how other tools write a link-local address. */
 static int parse_addr(struct options *options, const char *text)
 {
@@ -22,83 +72,11 @@ static int parse_addr(struct options *options, const char *text)
 	return text[length] ? settings_parse_netdev(&options->settings, text + length + 1) : 0;
 }
 
-static int parse_netdev(struct options *options, const char *text)
-{
-	return settings_parse_netdev(&options->settings, text);
-}
-
-static int parse_port(struct options *options, const char *text)
-{
-	return settings_parse_port(&options->settings, text);
-}
-
-static int parse_mtu(struct options *options, const char *text)
-{
-	return settings_parse_mtu(&options->settings, text);
-}
-
-static int parse_io(struct options *options, const char *text)
-{
-	return settings_parse_io(&options->settings, text);
-}
-
-static int parse_quiet(struct options *options, const char *text)
-{
-	options->settings.quiet = true;
-	return 0;
-}
-
-static int parse_strict(struct options *options, const char *text)
-{
-	options->settings.strict = true;
-	return 0;
-}
-
-static int parse_memlock(struct options *options, const char *text)
-{
-	return settings_parse_memlock(&options->settings, text);
-}
-
-static int parse_no_gso(struct options *options, const char *text)
-{
-	options->settings.no_gso = true;
-	return 0;
-}
-
-static int parse_cm_timeout(struct options *options, const char *text)
-{
-	return settings_parse_cm_timeout_ms(&options->settings, text);
-}
-
-static int parse_pcap(struct options *options, const char *text)
-{
-	options->pcap = text;
-	return *text ? 0 : -EINVAL;
-}
-
-static int parse_trace(struct options *options, const char *text)
-{
-	options->trace = text;
-	return *text ? 0 : -EINVAL;
-}
-
 static int parse_trace_format(struct options *options, const char *text)
 {
 	options->has_trace_format = true;
 	options->settings.trace.json = !strcmp(text, "json");
 	return options->settings.trace.json || !strcmp(text, "text") ? 0 : -EINVAL;
-}
-
-static int parse_cm_only(struct options *options, const char *text)
-{
-	options->cm_only = true;
-	return 0;
-}
-
-static int parse_watch(struct options *options, const char *text)
-{
-	options->watch = true;
-	return 0;
 }
 
 static int add_fault_source(struct fault_options *faults, const char *text, bool is_file)
@@ -127,24 +105,6 @@ static int parse_seed(struct options *options, const char *text)
 	return parse_u64(text, &options->faults.seed) ? 0 : -EINVAL;
 }
 
-static int parse_json(struct options *options, const char *text)
-{
-	options->json = true;
-	return 0;
-}
-
-static int parse_junit(struct options *options, const char *text)
-{
-	options->junit = text;
-	return *text ? 0 : -EINVAL;
-}
-
-static int parse_messages(struct options *options, const char *text)
-{
-	options->messages = true;
-	return 0;
-}
-
 /* Programs print QP numbers with leading zeros, which must not mean octal. */
 static int parse_qp(struct options *options, const char *text)
 {
@@ -154,42 +114,6 @@ static int parse_qp(struct options *options, const char *text)
 	options->has_qp = true;
 	options->qp = (uint32_t)qp;
 	return *text >= '0' && *text <= '9' && !*end && qp < BIT(24) ? 0 : -EINVAL;
-}
-
-static int parse_html(struct options *options, const char *text)
-{
-	options->html = text;
-	return *text ? 0 : -EINVAL;
-}
-
-static int parse_filter(struct options *options, const char *text)
-{
-	options->conform.filter = text;
-	return *text ? 0 : -EINVAL;
-}
-
-static int parse_device(struct options *options, const char *text)
-{
-	options->conform.device = text;
-	return *text ? 0 : -EINVAL;
-}
-
-static int parse_via(struct options *options, const char *text)
-{
-	options->conform.via = text;
-	return *text ? 0 : -EINVAL;
-}
-
-static int parse_driver(struct options *options, const char *text)
-{
-	options->conform.driver = text;
-	return *text ? 0 : -EINVAL;
-}
-
-static int parse_captures(struct options *options, const char *text)
-{
-	options->conform.captures = text;
-	return *text ? 0 : -EINVAL;
 }
 
 static int parse_small_number(const char *text, unsigned int *number)
@@ -213,18 +137,6 @@ static int parse_patience(struct options *options, const char *text)
 	unsigned int *seconds = &options->conform.patience;
 
 	return parse_small_number(text, seconds) || !*seconds ? -EINVAL : 0;
-}
-
-static int parse_list(struct options *options, const char *text)
-{
-	options->conform.list = true;
-	return 0;
-}
-
-static int parse_help(struct options *options, const char *text)
-{
-	options->help = true;
-	return 0;
 }
 
 const struct flag flags[] = {
