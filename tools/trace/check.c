@@ -150,21 +150,20 @@ static int write_junit(const struct report *report, const char *path, struct com
 	return error ? error : junit_close(&junit, complaint);
 }
 
+static void take(struct reader *reader, const struct rdma_frame *frame)
+{
+	checker_add(&container_of(reader, struct report, reader)->checker, frame);
+}
+
 static int check(struct report *report, const struct options *options, char **operands,
 		 struct complaint *complaint)
 {
-	const struct rdma_frame *frame;
-	int error = input_open(&report->reader, options, operands, complaint);
+	int error = input_read(&report->reader, take, options, operands, complaint);
 
 	if (error)
 		return error;
 	report->path = operands[0];
-	while ((frame = reader_next(&report->reader)))
-		checker_add(&report->checker, frame);
 	checker_finish(&report->checker);
-	error = input_close(&report->reader, report->path, complaint);
-	if (error)
-		return error;
 	(options->json ? print_json : print_text)(report);
 	error = write_junit(report, options->junit, complaint);
 	return error ? error : checker_count(&report->checker, CLASS_VIOLATION) != 0;

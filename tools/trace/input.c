@@ -35,3 +35,16 @@ int input_close(struct reader *reader, const char *path, struct complaint *compl
 			" frames; if it is RoCEv2 on another UDP port than %u, give --port",
 			path, reader->frames, reader->port);
 }
+
+int input_read(struct reader *reader, frame_taker *take, const struct options *options,
+	       char **operands, struct complaint *complaint)
+{
+	const struct rdma_frame *frame;
+	int error = input_open(reader, options, operands, complaint);
+
+	if (error)
+		return error;
+	while ((frame = reader_next(reader)))
+		take(reader, frame);
+	return input_close(reader, operands[0], complaint);
+}

@@ -13,3 +13,9 @@ int input_open(struct reader *reader, const struct options *options, char **oper
 
 /* Closes it, and warns if it ended early. Fails if it held no RDMA. */
 int input_close(struct reader *reader, const char *path, struct complaint *complaint);
+
+typedef void frame_taker(struct reader *reader, const struct rdma_frame *frame);
+
+/* Opens the operand, hands each of its RDMA frames to `take`, and closes it. */
+int input_read(struct reader *reader, frame_taker *take, const struct options *options,
+	       char **operands, struct complaint *complaint);

@@ -205,21 +205,20 @@ static int write_junit(const struct report *report, const char *path, struct com
 	return junit_close(&junit, complaint);
 }
 
+static void take(struct reader *reader, const struct rdma_frame *frame)
+{
+	replay_add(&container_of(reader, struct report, reader)->replay, frame);
+}
+
 static int run(struct report *report, const struct options *options, char **operands,
 	       struct complaint *complaint)
 {
-	const struct rdma_frame *frame;
-	int error = input_open(&report->reader, options, operands, complaint);
+	int error = input_read(&report->reader, take, options, operands, complaint);
 
 	if (error)
 		return error;
 	report->path = operands[0];
-	while ((frame = reader_next(&report->reader)))
-		replay_add(&report->replay, frame);
 	replay_finish(&report->replay);
-	error = input_close(&report->reader, report->path, complaint);
-	if (error)
-		return error;
 	(options->json ? print_json : print_text)(report);
 	fflush(stdout);
 	error = write_junit(report, options->junit, complaint);
