@@ -65,8 +65,7 @@ void device_unlock(struct device *device)
 	pthread_setcancelstate(cancel_state, NULL);
 }
 
-/* Lets go of all that is shared with other processes, without a word to them. */
-static void disconnect(struct device *device)
+void device_disconnect(struct device *device)
 {
 	if (device->slot == &device->own_slot)
 		return;
@@ -94,7 +93,7 @@ void device_fail(struct device *device)
 		 getpid());
 	explain(device, CAUSE_DEVICE_FAILED, &line);
 	device->state = DEVICE_FAILED;
-	disconnect(device);
+	device_disconnect(device);
 	device->engine.config.signals->async(&device->engine, IBV_EVENT_DEVICE_FATAL, NULL);
 	engine_fail(&device->engine);
 }
@@ -123,7 +122,7 @@ static void after_fork_in_child(void)
 
 		device->state = DEVICE_INHERITED;
 		device->waiters = 0;
-		disconnect(device);
+		device_disconnect(device);
 	}
 	if (process.io)
 		process.io->close(process.io);
@@ -301,7 +300,7 @@ static void destroy(struct device *device)
 {
 	faults_detach(device);
 	explain_repeats(device);
-	disconnect(device);
+	device_disconnect(device);
 	trace_stop(device);
 	engine_release(&device->engine);
 	strict_close(device);

@@ -12,7 +12,7 @@
 
 enum device_state {
 	DEVICE_WORKING,
-	DEVICE_FAILED,	  /* its agent has died */
+	DEVICE_FAILED,	  /* its agent has died, or a --fault rule said so */
 	DEVICE_INHERITED, /* a forked child's copy: it has no network */
 };
 
@@ -59,6 +59,12 @@ void device_unlock(struct device *device);
 
 /* For those who take the lock in a loop: lets others in first. */
 void device_lock_politely(struct device *device);
+
+/*
+ * Lets go of all that is shared with other processes, without a word to them. While the progress
+ * thread runs, only it may call this.
+ */
+void device_disconnect(struct device *device);
 
 /* With the lock. Flushes every QP and raises IBV_EVENT_DEVICE_FATAL, with no owner. */
 void device_fail(struct device *device);

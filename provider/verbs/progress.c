@@ -244,7 +244,11 @@ static void *run(void *argument)
 			device_fail(device);
 		if (!program_polls)
 			progress_hand_back(device);
-		serve(device);
+		if (device->state == DEVICE_WORKING)
+			serve(device);
+		/* Peers would take a slot that nobody reads for a slow one, and wait for ever. */
+		if (device->state == DEVICE_FAILED)
+			device_disconnect(device);
 		goes_on = !progress->is_stopping && device->state == DEVICE_WORKING;
 		device_unlock(device);
 	}

@@ -5,7 +5,7 @@
 . "$(dirname "$0")/lib/e2e.sh"
 # shellcheck source=tests/e2e/lib/rping.sh
 . "$E2E_LIB/rping.sh"
-need ibv_rc_pingpong ibv_asyncwatch ibv_devinfo
+need ibv_rc_pingpong ibv_asyncwatch ibv_devinfo ib_write_bw
 topology loopback
 cd "$work"
 
@@ -123,6 +123,12 @@ expect_packets 1 'RC_NAK.*psn-sequence'
 
 pingpong 1 'fatal op=SEND nth=3'
 expect client "^uroce: uroce0 has failed. The rule 'fatal op=SEND nth=3' caused this"
+# A process whose device has failed lives on, but its peer must not wait for it.
+start server server --fault 'fatal op=WRITE dir=rx nth=3' -- ib_write_bw -F -u 10 -n 100
+await_server server
+ends 1 -- ib_write_bw -F -u 10 -n 100 "$server_ip"
+expect client '^uroce: .* retry counter exceeded'
+wait "${pids[server]}" || true
 allow_explanation 'the port of uroce0 is down. The rule'
 pingpong 0 'down op=SEND nth=3 for=30ms'
 expect_packets 21 RC_SEND_ONLY
