@@ -24,6 +24,9 @@ void round_transmit(struct device *device, uint64_t now)
 	struct progress *progress = &device->progress;
 	uint64_t sent = device->engine.packets_sent;
 
+	/* What waited at the fork is the parent's to send, trace and count. */
+	if (device->state == DEVICE_INHERITED)
+		return;
 	if (device->faults)
 		faults_tick(device, now);
 	progress->backlog = engine_transmit(&device->engine, now);

@@ -2,6 +2,7 @@
  */
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -332,6 +333,23 @@ CASES(fork_page, twins)
 	/* Looking the source line up has left no child to be found. */
 	CHECK_EQUAL(wait(NULL), child);
 	CHECK_EQUAL(wait(NULL), -1);
+}
+
+/* The datagram is read late, so it still waits at the fork. The child must leave it alone. */
+CASE(fork_after_post)
+{
+	struct endpoint *from = pair_open(&ud_shape);
+	uint64_t receive = receive_anything(from->peer), send;
+	pid_t child;
+
+	fflush(NULL);
+	send = post_simple(from, IBV_WR_SEND, SMALL);
+	child = fork();
+	if (!child)
+		exit(EXIT_SUCCESS);
+	CHECK_EQUAL(waitpid(child, NULL, 0), child);
+	EXPECT_SEND(from, send, IBV_WC_SUCCESS);
+	EXPECT_RECEIVE(from->peer, receive, IBV_WC_SUCCESS);
 }
 
 /* For a limit of 1 MiB. */

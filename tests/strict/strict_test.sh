@@ -85,6 +85,8 @@ wrong unset_fields stale-request 'wr_id 7 has send_flags 0x7f02, of which 0x7f00
 said "wr_id 5 has next $HEX, which makes the list a loop"
 twins fork_page fork-partial-page "covering 2048 bytes of page $HEX"
 
+right fork_after_post
+
 run 0 memlock --memlock 1M
 said 'uroce: ibv_reg_mr failed: .*\(12\)\. 1 MiB asked, 512 KiB registered, limit 1 MiB'
 for size in '' M 8X 8MM -1 1.5M 99999999999999999999 9000000000T; do
