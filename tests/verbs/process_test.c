@@ -158,6 +158,48 @@ CASES(ack_leaves_though_the_receiver_then, departures)
 	}
 }
 
+enum {
+	/* Enough for the device to expect a reply, and hold the last ACK back for it. */
+	REPLIES = 300
+};
+
+static void reply_then_die(int line, const void *is_killed)
+{
+	struct endpoint *self = connect_over(line, &rc_shape);
+	uint64_t receive = receive_anything(self);
+
+	meet(line);
+	for (int i = 0; i < REPLIES; i++) {
+		EXPECT_RECEIVE(self, receive, IBV_WC_SUCCESS);
+		receive = receive_anything(self);
+		PERFORM(self, request_for(self, IBV_WR_SEND, SMALL), IBV_WC_SUCCESS);
+	}
+	EXPECT_RECEIVE(self, receive, IBV_WC_SUCCESS);
+	if (*(const bool *)is_killed)
+		raise(SIGKILL);
+}
+
+CASE(ack_that_waits_for_a_reply_leaves_though_the_receiver_dies)
+{
+	for (int round = 0; round < 6; round++) {
+		const bool is_killed = round % 2;
+		struct child child = child_start(reply_then_die, &is_killed);
+		struct endpoint *from = connect_over(child.line, &rc_shape);
+
+		meet(child.line);
+		for (int i = 0; i < REPLIES; i++) {
+			uint64_t receive = receive_anything(from);
+
+			PERFORM(from, request_for(from, IBV_WR_SEND, SMALL), IBV_WC_SUCCESS);
+			EXPECT_RECEIVE(from, receive, IBV_WC_SUCCESS);
+			/* Sends the reply's ACK, so that the next message arrives alone. */
+			CHECK(is_empty(from->recv_cq));
+		}
+		PERFORM(from, request_for(from, IBV_WR_SEND, SMALL), IBV_WC_SUCCESS);
+		CHECK_EQUAL(child_wait(child), is_killed ? SIGKILL : 0);
+	}
+}
+
 CASE(stopped_peer_is_not_taken_for_dead)
 {
 	struct shape shape = with_short_timeout();
