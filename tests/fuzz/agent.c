@@ -3,15 +3,14 @@
 #include "provider/agent/agent.h"
 
 #include <ifaddrs.h>
+#include <rdma/rdma_user_cm.h>
 #include <unistd.h>
 
 #include "provider/agent/requests.h"
 #include "provider/protocol/agent_name.h"
 #include "tests/fuzz/input.h"
 
-/* A word of this value, plus a small number, stands for the first word of an earlier result. */
 enum {
-	HANDLE_MARK = 0xf0,
 	HANDLES = 4,
 	TURNS = 3
 };
@@ -90,30 +89,58 @@ static void send_requests(int fd, struct input *input)
 	}
 }
 
+/* One of the ids, a loopback address, a small number or any number. */
+static void put_anything(uint32_t *word, const uint32_t *handles, struct input *input)
+{
+	struct sockaddr_in address = { AF_INET, htons(5000), { htonl(INADDR_LOOPBACK) } };
+	uint32_t choice = choose(input, HANDLES + 3);
+
+	if (choice < HANDLES)
+		*word = handles[choice];
+	else if (choice == HANDLES)
+		memcpy(word, &address, sizeof(address));
+	else
+		*word = take(input, choice == HANDLES + 1 ? 1 : 4);
+}
+
+static void create_ids(int fd, uint32_t *handles)
+{
+	for (int i = 0; i < HANDLES; i++) {
+		struct rdma_ucm_create_id create = { .ps = i < 2 ? RDMA_PS_TCP : RDMA_PS_UDP };
+		struct cm_call call = { REQUEST_CM_CALL, RDMA_USER_CM_CMD_CREATE_ID, sizeof(create),
+					CM_MAX_OUT };
+		struct cm_result result;
+
+		memcpy(call.in, &create, sizeof(create));
+		ask(fd, &call, sizeof(call), &result);
+		REQUIRE(!result.error);
+		memcpy(&handles[i], result.out, sizeof(*handles));
+	}
+}
+
 static void send_commands(int fd, struct input *input)
 {
-	uint32_t handles[HANDLES] = { 0 };
+	uint32_t handles[HANDLES];
 
+	create_ids(fd, handles);
 	while (input->left) {
 		struct cm_call call = { REQUEST_CM_CALL, choose(input, 26), CM_MAX_IN, CM_MAX_OUT };
-		uint32_t *keep = &handles[choose(input, HANDLES)];
-		uint32_t *words = (uint32_t *)call.in;
+		struct rdma_ucm_event_resp event;
 		struct cm_result result;
 
 		call.took_token = (uint16_t)choose(input, 2);
-		call.option_length = (uint16_t)take(input, 1);
+		call.option_length = (uint16_t)choose(input, 8);
 		call.option[0] = (uint8_t)take(input, 1);
 		/* Most of a command is zeros, so the input gives only the words that are not. */
-		for (uint32_t count = choose(input, 12); count; count--) {
-			uint32_t *word = &words[choose(input, 80)];
+		for (uint32_t count = choose(input, 6); count; count--) {
+			uint32_t *word = (uint32_t *)call.in + choose(input, 80);
 
-			*word = take(input, 4);
-			if (*word - HANDLE_MARK < HANDLES)
-				*word = handles[*word - HANDLE_MARK];
+			put_anything(word, handles, input);
 		}
 		ask(fd, &call, sizeof(call), &result);
-		if (!result.error && result.out_length == sizeof(*keep))
-			memcpy(keep, result.out, sizeof(*keep));
+		memcpy(&event, result.out, sizeof(event));
+		if (!result.error && call.command == RDMA_USER_CM_CMD_GET_EVENT)
+			handles[choose(input, HANDLES)] = event.id;
 	}
 }
 
