@@ -87,19 +87,20 @@ CASES(nothing_is_lost, loads)
 {
 	struct shape shape = shape_for(row);
 	unsigned int receives = takes_a_receive(row->opcode) ? row->requests : 0;
+	unsigned int sender_count = row->senders;
 	struct endpoint *endpoints[SENDERS];
 	struct child senders[SENDERS];
 
 	cap_sockets();
-	for (unsigned int i = 0; i < row->senders; i++) {
+	for (unsigned int i = 0; i < sender_count; i++) {
 		senders[i] = child_start(send_all, row);
 		endpoints[i] = connect_over(senders[i].line, &shape);
 		for (unsigned int receive = 0; receive < receives; receive++)
 			receive_anything(endpoints[i]);
 	}
-	for (unsigned int i = 0; i < row->senders; i++)
+	for (unsigned int i = 0; i < sender_count; i++)
 		meet(senders[i].line);
-	for (unsigned int i = 0; i < row->senders; i++) {
+	for (unsigned int i = 0; i < sender_count; i++) {
 		CHECK_EQUAL(child_wait(senders[i]), 0);
 		for (unsigned int left = receives; left; left--)
 			EXPECT_RECEIVE(endpoints[i], endpoints[i]->next_receive_id - left,
