@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -28,6 +29,9 @@ struct watch {
 static struct {
 	pthread_mutex_t lock;
 	bool is_running;
+	bool has_thread; /* which may have ended */
+	pthread_t thread;
+	sem_t exiting;
 	struct watch watches[MAX_WATCHES];
 } lookout = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
@@ -98,38 +102,65 @@ static bool look_around(void)
 	return goes_on;
 }
 
+static struct timespec in_a_second(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_REALTIME, &time);
+	time.tv_sec++;
+	return time;
+}
+
 static void *keep_watch(void *unused)
 {
+	struct timespec next;
+
 	do
-		clock_nap(SECOND);
-	while (look_around());
+		next = in_a_second();
+	while (sem_timedwait(&lookout.exiting, &next) && look_around());
 	return NULL;
+}
+
+/* valgrind would report a thread that outlives main as the program's leak. */
+__attribute__((destructor)) static void end_thread(void)
+{
+	struct timespec limit = in_a_second();
+	bool has_thread;
+
+	if (pthread_mutex_timedlock(&lookout.lock, &limit))
+		return;
+	has_thread = lookout.has_thread;
+	lookout.has_thread = false;
+	lookout.is_running = true; /* so that none starts */
+	pthread_mutex_unlock(&lookout.lock);
+	if (has_thread && !sem_post(&lookout.exiting))
+		pthread_timedjoin_np(lookout.thread, NULL, &limit);
 }
 
 /* It takes none of the program's signals. */
 static bool start_thread(void)
 {
 	sigset_t all, before;
-	pthread_t thread;
-	int error;
 
+	if (lookout.has_thread)
+		pthread_detach(lookout.thread);
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
-	error = pthread_create(&thread, NULL, keep_watch, NULL);
+	lookout.has_thread = !pthread_create(&lookout.thread, NULL, keep_watch, NULL);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	if (!error)
-		pthread_detach(thread);
-	return !error;
+	return lookout.has_thread;
 }
 
 static void enter_child(void)
 {
 	memset(&lookout, 0, sizeof(lookout));
 	pthread_mutex_init(&lookout.lock, NULL);
+	sem_init(&lookout.exiting, 0, 0);
 }
 
 static void prepare(void)
 {
+	sem_init(&lookout.exiting, 0, 0);
 	pthread_atfork(NULL, NULL, enter_child);
 }
 

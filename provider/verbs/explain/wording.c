@@ -70,6 +70,7 @@ static const struct {
 				       "ended, or the process was restarted." },
 	[CAUSE_BACKLOG_FULL] = { "The listener has too many requests waiting. Accept sooner, or "
 				 "raise rdma_listen's backlog." },
+	[CAUSE_INJECTED] = { "A --fault rule caused it." },
 	[CAUSE_UNREACHABLE] = { .function = word_unreachable },
 	[CAUSE_TOO_BIG_FOR_PATH] = { .function = word_too_big },
 	[CAUSE_SOCKET_FULL] = { "The host had no buffer for it. `uroce doctor` tells how to "
