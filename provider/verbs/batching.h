@@ -18,6 +18,7 @@ struct batching {
 	struct habit replies, bursts;
 	uint64_t request_at; /* when the last request came, if no post has followed it */
 	uint64_t posted_at, first_deferred_at;
+	uint64_t send_time;
 	bool holds_ack;
 	unsigned int deferred_posts;
 };
@@ -27,6 +28,9 @@ bool batching_hold_ack(struct batching *batching, uint64_t now);
 
 /* Returns true if the post is to be held. `may_wait` is false if it must not be. */
 bool batching_defer_post(struct batching *batching, bool may_wait, uint64_t now);
+
+/* The last post could have waited, and was sent. */
+void batching_sent_post(struct batching *batching, uint64_t now);
 
 /* All is about to be sent. `is_late` if the program had gone, and left that to the thread. */
 void batching_release(struct batching *batching, bool is_late);

@@ -133,6 +133,8 @@ void progress_posted(struct device *device, const struct qp *qp)
 	if (batching_defer_post(&progress->batching, may_wait, now))
 		return;
 	round_transmit(device, now);
+	if (may_wait)
+		batching_sent_post(&progress->batching, round_read_clock(device));
 	plan(device, now);
 }
 

@@ -17,7 +17,9 @@ stress_stopped() {
 
 stress_threads() {
 	build_tree "$BUILD-threads" -DUROCE_SANITIZE=thread
-	ctest --test-dir "$BUILD-threads" --tests-regex verbs_thread --output-on-failure
+	# One case forks among its threads, and the child opens the device.
+	TSAN_OPTIONS=die_after_fork=0 ctest --test-dir "$BUILD-threads" --tests-regex verbs_thread \
+		--output-on-failure
 }
 
 stress_fuzz() {
