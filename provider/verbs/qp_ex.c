@@ -87,10 +87,11 @@ static struct ibv_send_wr *begin(struct ibv_qp_ex *extended, enum ibv_wr_opcode 
 	const struct ibv_qp_cap *cap = cap_of(extended);
 	struct draft *draft;
 
-	if (batch->error || batch->count == cap->max_send_wr ||
-	    (batch->count == batch->capacity && !grow(batch, draft_size(cap))))
+	if (batch->error || batch->count == cap->max_send_wr)
 		return &spoil(extended, ENOMEM, FAULT(QUEUE_FULL, batch->count, cap->max_send_wr))
 				->wr;
+	if (batch->count == batch->capacity && !grow(batch, draft_size(cap)))
+		return &spoil(extended, ENOMEM, FAULT(OUT_OF_MEMORY, 0, 0))->wr;
 	draft = draft_at(extended, batch->count++);
 	/* Here it is the setter that makes data inline, not the flag. */
 	draft->wr = (struct ibv_send_wr){ .wr_id = extended->wr_id,

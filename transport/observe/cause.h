@@ -63,6 +63,7 @@
 #define CALL_CAUSES(X) \
 	X(WRONG_STATE, "the QP's state does not allow it") \
 	X(QUEUE_FULL, "the queue is full") \
+	X(OUT_OF_MEMORY, "the process is out of memory") \
 	X(TOO_MANY_SGES, "there are more SGEs than the queue was made for") \
 	X(INLINE_TOO_LONG, "there is more inline data than the QP was made for") \
 	X(INLINE_NOT_SENT, "only data that is sent can be inline") \

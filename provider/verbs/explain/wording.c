@@ -125,6 +125,7 @@ static const struct {
 	[CAUSE_FLUSHED] = { "The QP was in ERR or SQE. The first error completion has the cause." },
 	[CAUSE_WRONG_STATE] = { "The QP is in {sS}, and this needs {wS}. Move it there with "
 				"ibv_modify_qp first." },
+	[CAUSE_OUT_OF_MEMORY] = { "The process is out of memory. Free some, or raise its limit." },
 	[CAUSE_QUEUE_FULL] = { .function = word_queue_full },
 	[CAUSE_TOO_MANY_SGES] = { "It has {s} SGEs, and the queue was created for {w}. Raise "
 				  "max_send_sge or max_recv_sge." },
