@@ -37,11 +37,9 @@ static uint64_t identify(struct faults *faults, const struct occasion *occasion)
 {
 	uint64_t flow = stir(stir(stir(0, occasion->nth_qp), occasion->direction), occasion->topic);
 	uint64_t packet = stir(flow, occasion->psn_offset);
-	struct tries *tries = &faults->tries[(flow + occasion->psn_offset) % REMEMBERED_TRIES];
 
-	if (tries->packet != (uint32_t)packet)
-		*tries = (struct tries){ (uint32_t)packet };
-	return stir(packet, tries->count++);
+	return stir(packet,
+		    tries_count(&faults->tries, flow + occasion->psn_offset, (uint32_t)packet));
 }
 
 /* `qp` may be NULL, or have gone. */

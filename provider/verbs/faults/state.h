@@ -2,9 +2,8 @@
 #pragma once
 
 #include "provider/faults/rulebook.h"
+#include "provider/faults/tries.h"
 #include "provider/verbs/device.h"
-
-#define REMEMBERED_TRIES (1U << 18)
 
 struct qp_record {
 	uint32_t nth;	    /* among the QPs that the device has made, from 1 */
@@ -33,9 +32,7 @@ struct faults {
 
 	uint32_t qp_count;
 	struct qp_record qps[QPS_PER_SLOT];
-	struct tries {
-		uint32_t packet, count;
-	} tries[REMEMBERED_TRIES];
+	struct tries tries;
 };
 
 static inline struct qp_record *record_of(struct faults *faults, uint32_t qpn)
