@@ -40,13 +40,6 @@ const char *nak_name(uint8_t code)
 	return code < ARRAY_SIZE(names) ? names[code] : "reserved-nak";
 }
 
-const char *service_name(enum service service)
-{
-	static const char *const names[] = { "RC", "UC", "RD", "UD", "CNP", "XRC" };
-
-	return service < ARRAY_SIZE(names) ? names[service] : "?";
-}
-
 struct message message_begin(const struct rdma_frame *frame)
 {
 	const struct packet *packet = &frame->packet;

@@ -41,4 +41,3 @@ void messages_finish(struct messages *messages);
 
 /* Such as "remote-access". */
 const char *nak_name(uint8_t code);
-const char *service_name(enum service service);

@@ -1,15 +1,14 @@
 #include "provider/preload/explanations.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include "provider/preload/channels.h"
 #include "provider/protocol/agent_client.h"
+#include "provider/protocol/hash.h"
+#include "provider/protocol/output.h"
 #include "transport/base/address.h"
 #include "transport/base/util.h"
 
@@ -23,29 +22,22 @@ static struct repeat {
 	char gist[120];
 } repeats[REMEMBERED_REPEATS];
 
-/* In one piece, and a closed pipe raises no SIGPIPE. */
 static void print(const char *what, const char *why)
 {
 	const struct iovec parts[] = { { "uroce: ", strlen("uroce: ") },
 				       { (void *)what, strlen(what) },
 				       { (void *)why, strlen(why) },
 				       { "\n", 1 } };
-	sigset_t pipe_signal, before;
 
-	sigemptyset(&pipe_signal);
-	sigaddset(&pipe_signal, SIGPIPE);
-	pthread_sigmask(SIG_BLOCK, &pipe_signal, &before);
-	if (writev(STDERR_FILENO, parts, ARRAY_SIZE(parts)) < 0 && errno == EPIPE)
-		sigtimedwait(&pipe_signal, NULL, &(struct timespec){ 0 });
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	output_write(STDERR_FILENO, parts, ARRAY_SIZE(parts));
 }
 
-/* Two explanations are alike if they differ only in their numbers. This is FNV-1a. */
+/* Two explanations are alike if they differ only in their numbers. */
 static uint64_t add_words(uint64_t hash, const char *text)
 {
 	for (; *text; text++)
 		if (!isdigit((unsigned char)*text))
-			hash = (hash ^ (unsigned char)*text) * UINT64_C(0x100000001b3);
+			hash = hash_bytes(hash, text, 1);
 	return hash;
 }
 

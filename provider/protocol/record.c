@@ -2,13 +2,12 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
-#include <unistd.h>
 
+#include "provider/protocol/output.h"
 #include "transport/base/util.h"
 
 #define LONGEST_TEXT 400
@@ -110,17 +109,11 @@ void record_symbol(struct record *record, const char *key, const char *words)
 bool record_write(struct record *record, int fd)
 {
 	char *end = stpcpy(record->text + record->length, record->json ? "}\n" : "\n");
-	sigset_t pipe_signal, before;
+	const struct iovec line = { record->text, (size_t)(end - record->text) };
 	ssize_t written;
 
-	sigemptyset(&pipe_signal);
-	sigaddset(&pipe_signal, SIGPIPE);
-	pthread_sigmask(SIG_BLOCK, &pipe_signal, &before);
 	do
-		written = write(fd, record->text, (size_t)(end - record->text));
-	while (written < 0 && errno == EINTR);
-	if (written < 0 && errno == EPIPE)
-		sigtimedwait(&pipe_signal, NULL, &(struct timespec){ 0 });
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+		written = output_write(fd, &line, 1);
+	while (written == -EINTR);
 	return written == end - record->text;
 }

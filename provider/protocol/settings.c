@@ -210,6 +210,14 @@ static int parse_agent(struct settings *settings, const char *text)
 	return parse_path(settings->agent, text);
 }
 
+bool settings_has_address(const struct settings *settings, const struct in6_addr *address)
+{
+	for (unsigned int i = 0; i < settings->address_count; i++)
+		if (address_equal(&settings->addresses[i], address))
+			return true;
+	return false;
+}
+
 struct address_list_text settings_address_list(const struct settings *settings)
 {
 	struct address_list_text list = { "" };

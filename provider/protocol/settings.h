@@ -70,6 +70,8 @@ int settings_parse_io(struct settings *settings, const char *text);
 int settings_parse_cm_timeout_ms(struct settings *settings, const char *text);
 int settings_parse_netdev(struct settings *settings, const char *text);
 
+bool settings_has_address(const struct settings *settings, const struct in6_addr *address);
+
 struct address_list_text {
 	char text[MAX_ADDRESSES * INET6_ADDRSTRLEN];
 };

@@ -36,7 +36,7 @@ static uint64_t patience(const struct batching *batching)
 {
 	uint64_t time = min_u64(PATIENCE_IN_SENDS * batching->send_time, LONGEST_PATIENCE);
 
-	return time > SHORTEST_PATIENCE ? time : SHORTEST_PATIENCE;
+	return max_u64(time, SHORTEST_PATIENCE);
 }
 
 bool batching_hold_ack(struct batching *batching, uint64_t now)

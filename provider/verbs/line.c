@@ -1,11 +1,9 @@
 #include "provider/verbs/line.h"
 
-#include <errno.h>
-#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <unistd.h>
 
+#include "provider/protocol/output.h"
 #include "transport/base/util.h"
 
 void line_add(struct line *line, const char *format, ...)
@@ -23,14 +21,7 @@ void line_add(struct line *line, const char *format, ...)
 
 void line_write(struct line *line, int fd)
 {
-	sigset_t pipe_signal, before;
-
-	sigemptyset(&pipe_signal);
-	sigaddset(&pipe_signal, SIGPIPE);
-	pthread_sigmask(SIG_BLOCK, &pipe_signal, &before);
 	line->text[line->length] = '\n';
-	if (write(fd, line->text, line->length + 1) < 0 && errno == EPIPE)
-		sigtimedwait(&pipe_signal, NULL, &(struct timespec){ 0 });
+	output_write(fd, &(struct iovec){ line->text, line->length + 1 }, 1);
 	line->text[line->length] = '\0';
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
 }

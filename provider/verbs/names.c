@@ -52,13 +52,6 @@ const char *qp_type_name(uint64_t type)
 	return NAME_IN(names, type);
 }
 
-const char *service_name(uint64_t service)
-{
-	static const char *const names[] = { "RC", "UC", "RD", "UD", "CNP", "XRC" };
-
-	return NAME_IN(names, service);
-}
-
 const char *wr_opcode_name(uint64_t opcode)
 {
 	static const char *const names[] = { [IBV_WR_RDMA_WRITE] = "RDMA WRITE",

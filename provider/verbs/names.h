@@ -8,7 +8,6 @@
 const char *status_name(uint64_t status);
 const char *state_name(uint64_t state);
 const char *qp_type_name(uint64_t type);
-const char *service_name(uint64_t service);
 const char *wr_opcode_name(uint64_t opcode);
 
 /* These join the flags' names with "|". */

@@ -51,14 +51,6 @@ static struct socket_memory socket_memory(int fd)
 	return memory;
 }
 
-static bool is_own_address(const struct settings *settings, const struct in6_addr *address)
-{
-	for (unsigned int i = 0; i < settings->address_count; i++)
-		if (address_equal(&settings->addresses[i], address))
-			return true;
-	return false;
-}
-
 static struct host *add_host(struct neighbours *neighbours, const struct in6_addr *address)
 {
 	struct host *host = calloc(1, sizeof(*host));
@@ -66,7 +58,7 @@ static struct host *add_host(struct neighbours *neighbours, const struct in6_add
 	if (!host)
 		return NULL;
 	host->address = *address;
-	host->is_visited = !is_own_address(neighbours->settings, address);
+	host->is_visited = !settings_has_address(neighbours->settings, address);
 	host->session = *neighbours->home;
 	if (host->is_visited) {
 		if (agent_visit(address, neighbours->settings->port, &host->session)) {

@@ -26,10 +26,6 @@ struct flow_name {
 	char text[160];
 };
 
-static const char *const service_names[8] = {
-	[SERVICE_RC] = "RC", [SERVICE_UC] = "UC", [SERVICE_UD] = "UD", [SERVICE_XRC] = "XRC"
-};
-
 static void keep(struct replay *replay, const struct difference *difference)
 {
 	if (replay->differences <= KEPT_DIFFERENCES)
@@ -49,7 +45,7 @@ static struct flow_name name_of(const struct flow *flow)
 	snprintf(name.text, sizeof(name.text), "%s > %s %s QP 0x%06x",
 		 rdma_frame_address(flow->carrier, &flow->source).text,
 		 rdma_frame_address(flow->carrier, &flow->destination).text,
-		 service_names[flow->service], flow->dest_qp);
+		 service_name(flow->service), flow->dest_qp);
 	return name;
 }
 
@@ -141,7 +137,7 @@ static void print_json_flows(const struct replay *replay)
 		print_json_ends(separator, flow);
 		printf(", \"service\": \"%s\", \"packets\": %" PRIu64 ", \"compared\": %" PRIu64
 		       ", \"differences\": %" PRIu64 ", \"operations\": [",
-		       service_names[flow->service], tally->packets, tally->compared,
+		       service_name(flow->service), tally->packets, tally->compared,
 		       tally->differences);
 		print_operations(stdout, tally, "\"");
 		printf("], \"gaps\": ");

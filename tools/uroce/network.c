@@ -144,14 +144,6 @@ static bool await_usable(const struct settings *settings, const struct netdev *n
 	return !error;
 }
 
-static bool has_address(const struct settings *settings, const struct in6_addr *address)
-{
-	for (unsigned int i = 0; i < settings->address_count; i++)
-		if (address_equal(&settings->addresses[i], address))
-			return true;
-	return false;
-}
-
 /* Only one link-local address goes first, so that GID 1 is IPv4. */
 static bool comes_at(enum rank rank, const struct settings *settings,
 		     const struct in6_addr *address)
@@ -171,7 +163,7 @@ static int collect_addresses(struct settings *settings, const struct netdev *net
 			if (settings->address_count < MAX_ADDRESSES &&
 			    entry_is_on(entry, settings->netdev) &&
 			    entry_address(entry, &address) && comes_at(rank, settings, &address) &&
-			    !has_address(settings, &address) &&
+			    !settings_has_address(settings, &address) &&
 			    await_usable(settings, netdev, &address))
 				settings->addresses[settings->address_count++] = address;
 		}

@@ -107,11 +107,6 @@ int rules_gather(const struct fault_options *options, struct ledger *ledger,
 	return error;
 }
 
-static const char *plural(uint64_t count)
-{
-	return count == 1 ? "" : "s";
-}
-
 static void report_rule(const struct ledger_rule *record, bool tells_of_firing)
 {
 	uint64_t matched = record->matched, fired = record->fired;

@@ -85,7 +85,7 @@ _Noreturn static void conclude(const struct options *options, struct ledger *led
 	rules_report(options, ledger, status || findings);
 	if (findings)
 		fprintf(stderr, "uroce: --strict made %" PRIu64 " finding%s, so the run fails.\n",
-			findings, findings == 1 ? "" : "s");
+			findings, plural(findings));
 	if (WIFSIGNALED(status))
 		die_by(WTERMSIG(status));
 	exit(WEXITSTATUS(status) ? WEXITSTATUS(status) : findings != 0);

@@ -34,3 +34,8 @@ static inline uint32_t round_up_to_power_of_two(uint32_t value)
 {
 	return value <= 1 ? 1 : 1U << (32 - __builtin_clz(value - 1));
 }
+
+static inline const char *plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}

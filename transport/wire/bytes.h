@@ -34,12 +34,6 @@ static inline void store16(uint8_t *at, uint16_t value)
 	at[1] = (uint8_t)value;
 }
 
-static inline void store24(uint8_t *at, uint32_t value)
-{
-	at[0] = (uint8_t)(value >> 16);
-	store16(at + 1, (uint16_t)value);
-}
-
 static inline void store32(uint8_t *at, uint32_t value)
 {
 	value = htobe32(value);

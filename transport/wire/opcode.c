@@ -69,6 +69,13 @@ uint8_t opcode_find(enum service service, enum operation operation, unsigned int
 	return code && opcode_table[opcode].operation == operation ? opcode : OPCODE_NONE;
 }
 
+const char *service_name(enum service service)
+{
+	static const char *const names[] = { "RC", "UC", "RD", "UD", "CNP", "XRC" };
+
+	return service < ARRAY_SIZE(names) ? names[service] : "?";
+}
+
 const char *operation_name(enum operation operation)
 {
 	static const char *const names[OPERATION_COUNT] = {

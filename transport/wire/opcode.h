@@ -76,4 +76,5 @@ static inline bool opcode_is_known(uint8_t opcode)
  * service has no such packet. */
 uint8_t opcode_find(enum service service, enum operation operation, unsigned int shape);
 
+const char *service_name(enum service service);
 const char *operation_name(enum operation operation);

@@ -105,7 +105,7 @@ static void word_silence(const struct cm_id *id, enum cm_kind kind,
 	struct way way = way_of(id, &id->path.remote_gid);
 
 	complaint_add(&explanation->what, " %u %s%s went unanswered in %.1f s.", sent,
-		      cm_kind_name(kind), sent == 1 ? "" : "s",
+		      cm_kind_name(kind), plural(sent),
 		      (double)(clock_now() - id->asked_at) / SECOND);
 	if (kind == CM_DREQ)
 		complaint_add(&explanation->why,

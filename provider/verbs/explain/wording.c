@@ -182,11 +182,17 @@ static const struct {
 	[CAUSE_UNSUPPORTED] = { .function = word_unsupported },
 };
 
+/* A packet may name a service that does not exist. */
+static const char *service_words(uint64_t service)
+{
+	return service <= SERVICE_XRC ? service_name(service) : "unknown";
+}
+
 static void add_value(struct line *line, uint64_t value, char form)
 {
 	static const char *(*const namers['Z'])(uint64_t) = { ['S'] = state_name,
 							      ['T'] = qp_type_name,
-							      ['V'] = service_name,
+							      ['V'] = service_words,
 							      ['O'] = wr_opcode_name };
 
 	if (form == 'M')

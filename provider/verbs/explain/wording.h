@@ -34,11 +34,6 @@ struct words wr_id_words(uint64_t wr_id);
 /* Its opcode's name. It may be NULL. */
 const char *packet_words(const struct packet *packet);
 
-static inline const char *plural(uint64_t count)
-{
-	return count == 1 ? "" : "s";
-}
-
 _Static_assert(CAUSE_FLUSHED < 64, "the causes of drops and failures must fit in a mask");
 
 static inline uint64_t cause_bit(enum cause cause)

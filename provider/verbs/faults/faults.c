@@ -166,6 +166,6 @@ void faults_word(struct line *line, const struct device *device, const struct fa
 
 		if (fired && can_cause_silence(&book.rules[i].rule))
 			line_add(line, " The rule '%s' has fired %" PRIu64 " time%s.",
-				 book.rules[i].text, fired, fired == 1 ? "" : "s");
+				 book.rules[i].text, fired, plural(fired));
 	}
 }
