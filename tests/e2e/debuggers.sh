@@ -9,12 +9,15 @@ need gdb strace valgrind ib_write_lat
 build_subject cc
 
 # The server stops as it has invited a WRITE, for thirty times as long as the retries last.
-succeeds gdb -- gdb -nx -batch -ex 'break make_buffer' -ex run -ex continue \
+# gdb writes a line in pieces, so it gets a log apart from the program's.
+succeeds gdb -- gdb -nx -batch -ex "set logging file $work/gdb_own.log" \
+	-ex 'set logging redirect on' -ex 'set logging enabled on' \
+	-ex 'break make_buffer' -ex run -ex continue \
 	-ex delete -ex 'catch syscall write' -ex continue -ex 'set scheduler-locking on' -ex continue \
 	-ex 'shell sleep 1' -ex 'set scheduler-locking off' -ex delete -ex continue "$subject"
-expect gdb 'returned from syscall write'
-expect gdb 'exited normally'
-expect_no gdb 'received signal'
+expect gdb_own 'returned from syscall write'
+expect gdb_own 'exited normally'
+expect_no gdb_own 'received signal'
 
 # With no agent running, strace follows the new one too, and must still come to an end.
 expect_nothing_left
