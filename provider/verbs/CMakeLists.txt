@@ -11,6 +11,13 @@ include(CheckIPOSupported)
 check_ipo_supported(RESULT can_optimise_whole)
 if(can_optimise_whole AND NOT UROCE_SANITIZE)
 	set_target_properties(uroce_provider PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
+	target_compile_options(uroce_provider PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O3> -fno-plt)
+endif()
+# On x86, GCC would clear and copy each packet's small structures with `rep`, which is slow to start.
+include(CheckCCompilerFlag)
+check_c_compiler_flag(-mstringop-strategy=libcall can_avoid_rep)
+if(can_avoid_rep)
+	target_compile_options(uroce_provider PRIVATE -mstringop-strategy=libcall)
 endif()
 target_include_directories(uroce_provider PRIVATE ${IBVERBS_INCLUDE_DIRS})
 target_link_libraries(uroce_provider PRIVATE uroce_faults uroce_protocol PkgConfig::ISAL

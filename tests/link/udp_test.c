@@ -73,6 +73,22 @@ TEST(a_run_stays_within_the_limits_of_one_send)
 	}
 }
 
+TEST(a_full_outbox_cuts_no_run_in_two)
+{
+	const unsigned int runs = 4, most = 61;
+	struct bench *bench = bench_open("127.0.0.1", true);
+
+	/* So that the runs do not end where the outbox does. */
+	for (unsigned int i = 0; i < most / 2; i++)
+		link_send(bench, &bench->to_peer, MTU / 2, i);
+	for (unsigned int i = 0; i < runs * most; i++)
+		link_send(bench, &bench->to_peer, LONGEST, i);
+	udp_flush(bench->link);
+	expect_run(bench, most / 2, MTU / 2, MTU / 2);
+	for (unsigned int i = 0; i < runs; i++)
+		expect_run(bench, most, LONGEST, LONGEST);
+}
+
 /* More runs than one batch holds. */
 static void check_round_trip(const char *address, bool with_gro)
 {
@@ -94,9 +110,7 @@ static void check_round_trip(const char *address, bool with_gro)
 		CHECK(address_equal(&envelope->source, &bench->to_self.source));
 		CHECK_EQUAL(envelope->traffic_class, 0x68);
 		CHECK_EQUAL(envelope->hop_limit, 9);
-		/* A full batch leaves at once, which cuts its last run short. */
-		if (address_is_ipv4(&envelope->source) &&
-		    i / ARRAY_SIZE(lengths) < MAX_IO_BATCH - 1)
+		if (address_is_ipv4(&envelope->source))
 			CHECK_EQUAL(envelope->ip_id, i % ARRAY_SIZE(lengths));
 	}
 }

@@ -247,6 +247,35 @@ TEST(the_icrc_gives_away_any_ip_id)
 		check_id_is_found(length * 40503, length, length);
 }
 
+static void check_recall(const struct envelope *envelope, const uint8_t *packet, size_t length)
+{
+	static struct icrc_memo memo;
+
+	for (int time = 0; time < 2; time++)
+		CHECK_EQUAL(icrc_recall(&memo, envelope, packet, length),
+			    icrc_compute(envelope, packet, length));
+}
+
+TEST(the_memo_notices_a_change_of_any_bit)
+{
+	struct envelope envelopes[] = { envelope_of("192.0.2.1", "192.0.2.2"),
+					envelope_of("2001:db8::1", "2001:db8::2") };
+	uint8_t packet[64] = { 4 };
+
+	for (struct envelope *envelope = envelopes; envelope < envelopes + 2; envelope++) {
+		for (size_t length = BTH_LENGTH; length <= sizeof(packet); length++)
+			check_recall(envelope, packet, length);
+		for (size_t flip = 0; flip < 16 * sizeof(packet); flip++) {
+			packet[flip / 16] ^= BIT(flip / 2 % 8);
+			check_recall(envelope, packet, sizeof(packet));
+		}
+		for (size_t flip = 0; flip < 16 * sizeof(*envelope); flip++) {
+			((uint8_t *)envelope)[flip / 16] ^= BIT(flip / 2 % 8);
+			check_recall(envelope, packet, sizeof(packet));
+		}
+	}
+}
+
 TEST(the_icrc_covers_every_bit_but_the_variant_ones)
 {
 	const struct envelope sent[] = { envelope_of("192.0.2.1", "192.0.2.2"),

@@ -7,12 +7,6 @@
 #include "transport/engine/datagram.h"
 #include "transport/engine/requester.h"
 
-enum {
-	/* In packets. A turn fills whole GSO sends: four of 4 KiB packets, or one of small ones. */
-	TURN_BUDGET = 60,
-	RUN_BUDGET = 2 * TURN_BUDGET,
-};
-
 static struct lane *find_lane(struct engine *engine, const struct route *route,
 			      struct route_traits traits)
 {

@@ -3,6 +3,12 @@
 
 #include "transport/engine/qp.h"
 
+enum {
+	/* In packets. A turn fills whole GSO sends: four of 4 KiB packets, or one of small ones. */
+	TURN_BUDGET = 60,
+	RUN_BUDGET = 4 * TURN_BUDGET,
+};
+
 /* The QPs that send to one place. When it is paused or its window is full, they all wait. */
 struct lane {
 	struct list link, ready;

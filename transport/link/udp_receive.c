@@ -3,8 +3,6 @@
 #include <errno.h>
 #include <netinet/udp.h>
 
-#include "transport/wire/icrc.h"
-
 enum {
 	BATCH_BYTES = 256 << 10
 }; /* more would leave the cache before it is used */
@@ -69,6 +67,7 @@ static size_t read_controls(struct msghdr *header, struct envelope *envelope)
 static void take_packet(struct delivery *delivery, struct datagram *datagram, size_t length)
 {
 	struct udp_link *link = delivery->link;
+	uint32_t icrc;
 	bool is_intact;
 
 	delivery->intake.packets++;
@@ -78,7 +77,10 @@ static void take_packet(struct delivery *delivery, struct datagram *datagram, si
 		return;
 	}
 	datagram->length = length - ICRC_LENGTH;
-	is_intact = icrc_verify_any_id(&datagram->envelope, datagram->bytes, datagram->length);
+	icrc = icrc_recall(&link->inbox.memo, &datagram->envelope, datagram->bytes,
+			   datagram->length);
+	is_intact = icrc == icrc_load(datagram->bytes, datagram->length) ||
+		    icrc_verify_any_id(&datagram->envelope, datagram->bytes, datagram->length);
 	if (link->config.capture)
 		capture_add(link->config.capture, &datagram->envelope, datagram->bytes, length);
 	if (is_intact)

@@ -3,28 +3,9 @@
 #include <errno.h>
 #include <netinet/udp.h>
 
-#include "transport/wire/icrc.h"
-
 enum {
 	MAX_SEGMENTS = 64
 }; /* the kernel's limit for one GSO send */
-
-uint8_t *udp_claim(struct network *network, const struct route *route, size_t length,
-		   enum traffic traffic)
-{
-	struct udp_link *link = container_of(network, struct udp_link, network);
-	struct outbox *outbox = &link->outbox;
-	struct gate *gate = link->config.gate;
-
-	length += ICRC_LENGTH;
-	if (outbox->used + length > OUTBOX_SIZE || outbox->run_count == MAX_IO_BATCH)
-		udp_flush(link);
-	if (gate && !gate->ops->admit(gate, route, packet_cost(length), traffic))
-		return NULL;
-	outbox->claim.route = route;
-	outbox->claim.length = (uint32_t)length;
-	return outbox->bytes + outbox->used;
-}
 
 static bool extends(const struct udp_link *link, const struct run *run, const struct route *route,
 		    uint32_t length)
@@ -37,6 +18,33 @@ static bool extends(const struct udp_link *link, const struct run *run, const st
 	       run->route.hop_limit == route->hop_limit &&
 	       address_equal(&run->route.destination, &route->destination) &&
 	       address_equal(&run->route.source, &route->source);
+}
+
+/* A run that might not fit waits for an empty outbox, or it would be cut into two sends. */
+static bool has_room(const struct udp_link *link, const struct route *route, uint32_t length)
+{
+	const struct outbox *outbox = &link->outbox;
+
+	return (outbox->used + MAX_DATAGRAM_LENGTH <= OUTBOX_SIZE &&
+		outbox->run_count < MAX_IO_BATCH) ||
+	       extends(link, &outbox->runs[outbox->run_count - 1], route, length);
+}
+
+uint8_t *udp_claim(struct network *network, const struct route *route, size_t length,
+		   enum traffic traffic)
+{
+	struct udp_link *link = container_of(network, struct udp_link, network);
+	struct outbox *outbox = &link->outbox;
+	struct gate *gate = link->config.gate;
+
+	length += ICRC_LENGTH;
+	if (!has_room(link, route, (uint32_t)length))
+		udp_flush(link);
+	if (gate && !gate->ops->admit(gate, route, packet_cost(length), traffic))
+		return NULL;
+	outbox->claim.route = route;
+	outbox->claim.length = (uint32_t)length;
+	return outbox->bytes + outbox->used;
 }
 
 static int socket_for(const struct udp_link *link, const struct route *route)
@@ -118,7 +126,8 @@ static inline void commit(struct udp_link *link, bool is_corrupt)
 		return;
 	}
 	envelope.ip_id = (uint16_t)run->segments++;
-	icrc_seal(&envelope, packet, length - ICRC_LENGTH);
+	icrc_store(packet, length - ICRC_LENGTH,
+		   icrc_recall(&outbox->memo, &envelope, packet, length - ICRC_LENGTH));
 	if (is_corrupt)
 		spoil(envelope, packet, length - ICRC_LENGTH);
 	run->length += length;

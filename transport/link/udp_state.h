@@ -4,11 +4,12 @@
 #include <sys/uio.h>
 
 #include "transport/link/udp.h"
+#include "transport/wire/icrc.h"
 
 enum {
 	MAX_DATAGRAM_LENGTH = 65535 - IPV6_LENGTH - UDP_LENGTH,
 	/* Small enough to stay in the cache between the engine's copy and the kernel's. */
-	OUTBOX_SIZE = 256 << 10,
+	OUTBOX_SIZE = 260 << 10,
 	/* Not a power of two, or every buffer would begin in the same cache set. */
 	INBOX_STRIDE = 65536 + 320,
 	CONTROL_SIZE = 3 * CMSG_SPACE(sizeof(int)),
@@ -45,12 +46,14 @@ struct outbox {
 		const struct route *route;
 		uint32_t length; /* with the ICRC */
 	} claim;
+	struct icrc_memo memo;
 	uint8_t bytes[OUTBOX_SIZE];
 };
 
 struct inbox {
 	struct mmsghdr messages[MAX_IO_BATCH];
 	struct message_parts parts[MAX_IO_BATCH];
+	struct icrc_memo memo;
 	uint8_t bytes[MAX_IO_BATCH][INBOX_STRIDE];
 };
 

@@ -58,13 +58,42 @@ uint32_t icrc_of_headers(enum network_header kind, const uint8_t *headers, size_
 	return finish(kind, scratch, headers_length, packet, length);
 }
 
-uint32_t icrc_compute(const struct envelope *envelope, const uint8_t *packet, size_t length)
+/* Stops after `covered` bytes of the packet. */
+static uint32_t compute(const struct envelope *envelope, const uint8_t *packet, size_t length,
+			size_t covered)
 {
 	uint8_t scratch[SCRATCH_LENGTH];
 	size_t headers_length = frame_ip_udp(envelope, length, scratch + LRH_LENGTH);
 
 	return finish(address_is_ipv4(&envelope->destination) ? HEADER_IPV4 : HEADER_IPV6, scratch,
-		      headers_length, packet, length);
+		      headers_length, packet, covered);
+}
+
+uint32_t icrc_compute(const struct envelope *envelope, const uint8_t *packet, size_t length)
+{
+	return compute(envelope, packet, length, length);
+}
+
+static bool is_covered_alike(const struct envelope *a, const struct envelope *b)
+{
+	return a->ip_id == b->ip_id && a->source_port == b->source_port &&
+	       a->destination_port == b->destination_port &&
+	       address_equal(&a->source, &b->source) &&
+	       address_equal(&a->destination, &b->destination);
+}
+
+uint32_t icrc_recall(struct icrc_memo *memo, const struct envelope *envelope, const uint8_t *packet,
+		     size_t length)
+{
+	struct icrc_head *head = &memo->by_id[envelope->ip_id % ARRAY_SIZE(memo->by_id)];
+	uint64_t start;
+
+	memcpy(&start, packet, sizeof(start));
+	if (head->bth_start != start || head->length != length ||
+	    !is_covered_alike(&head->envelope, envelope))
+		*head = (struct icrc_head){ *envelope, start, (uint32_t)length,
+					    compute(envelope, packet, length, sizeof(start)) };
+	return crc32_gzip_refl(head->crc, packet + sizeof(start), length - sizeof(start));
 }
 
 uint32_t icrc_load(const uint8_t *packet, size_t length)
@@ -75,11 +104,15 @@ uint32_t icrc_load(const uint8_t *packet, size_t length)
 	return le32toh(icrc);
 }
 
+void icrc_store(uint8_t *packet, size_t length, uint32_t icrc)
+{
+	icrc = htole32(icrc);
+	memcpy(packet + length, &icrc, sizeof(icrc));
+}
+
 void icrc_seal(const struct envelope *envelope, uint8_t *packet, size_t length)
 {
-	uint32_t icrc = htole32(icrc_compute(envelope, packet, length));
-
-	memcpy(packet + length, &icrc, sizeof(icrc));
+	icrc_store(packet, length, icrc_compute(envelope, packet, length));
 }
 
 /* Polynomials modulo the CRC's, reflected: bit 31 is x to the 0. */

@@ -16,8 +16,25 @@ uint32_t icrc_of_headers(enum network_header kind, const uint8_t *headers, size_
 
 uint32_t icrc_compute(const struct envelope *envelope, const uint8_t *packet, size_t length);
 
+/*
+ * One run of packets is much like the last, ID for ID, up to the PSN. This keeps the CRC of that
+ * much, which is most of a small packet's. It starts out as zeros.
+ */
+struct icrc_memo {
+	struct icrc_head {
+		struct envelope envelope;
+		uint64_t bth_start;
+		uint32_t length, crc;
+	} by_id[64];
+};
+
+/* Returns what icrc_compute() does. */
+uint32_t icrc_recall(struct icrc_memo *memo, const struct envelope *envelope, const uint8_t *packet,
+		     size_t length);
+
 /* The ICRC that follows a packet. */
 uint32_t icrc_load(const uint8_t *packet, size_t length);
+void icrc_store(uint8_t *packet, size_t length, uint32_t icrc);
 
 /* Appends the ICRC. */
 void icrc_seal(const struct envelope *envelope, uint8_t *packet, size_t length);

@@ -95,7 +95,7 @@ static inline unsigned int mtu_code(uint32_t bytes)
 /* How many packets carry a message. An empty message takes one. */
 static inline uint32_t message_packets(uint32_t length, uint32_t mtu)
 {
-	return length ? (length - 1) / mtu + 1 : 1;
+	return length > mtu ? (length - 1) / mtu + 1 : 1;
 }
 
 /* The BTH and the extension headers. */
