@@ -158,7 +158,12 @@ static bool will_watch_memory(const struct device *device, const struct ibv_wc *
 /* Drives the engine if the CQ is empty. Returns true if the caller had best yield the CPU. */
 static bool refill(struct device *device, const struct cq *cq)
 {
-	return !cq->count && device->state == DEVICE_WORKING && progress_poll(device);
+	if (device->state != DEVICE_WORKING)
+		return false;
+	if (!cq->count)
+		return progress_poll(device);
+	progress_found_completions(device);
+	return false;
 }
 
 /* Takes the lock. */
@@ -231,7 +236,7 @@ int verb_req_notify_cq(struct ibv_cq *verbs, int solicited_only)
 	if (device->strict && verbs->channel)
 		strict_before_arming(container_of(verbs, struct verbs_cq, verbs));
 	cq_arm(cq_of(verbs), solicited_only);
-	progress_hand_back(device);
+	progress_armed(device);
 	if (cq_of(verbs)->count && verbs->channel)
 		hangs_suspect_cq(container_of(verbs, struct verbs_cq, verbs));
 	device_unlock(device);

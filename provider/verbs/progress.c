@@ -10,18 +10,18 @@
 #include "provider/protocol/message.h"
 #include "provider/verbs/inspect/orders.h"
 #include "provider/verbs/round.h"
+#include "transport/engine/scheduler.h"
 
 #define LONGEST_HOLD (100 * MICROSECOND)
 #define SPIN_BEFORE_YIELD (25 * MICROSECOND)
 #define LATE_READ (500 * MICROSECOND) /* of send buffers, under --strict */
 #define FIRST_PAUSE (50 * MICROSECOND)
-/* Within a stream, looking again is cheaper for both sides than being woken. */
-#define LINGER (50 * MICROSECOND)
+#define SHORTEST_LINGER (50 * MICROSECOND)
+#define LONGEST_LINGER (2 * MILLISECOND)
+#define LONG_STREAM (500 * MICROSECOND)
 
 enum {
 	STANDBY_TICK_MS = 1,
-	FULL_SEND_PACKETS = 60,
-	FULL_SEND_BYTES = 32 << 10,
 	POLLS_BEFORE_STANDBY = 16,
 	MAX_PAUSE_DOUBLINGS = 8,
 };
@@ -56,7 +56,9 @@ int progress_watch_socket(struct device *device, int fd)
 {
 	struct progress *progress = &device->progress;
 
-	return progress->stands_by ? 0 : watch(progress, EPOLL_CTL_ADD, fd, EPOLLIN, SOURCE_SOCKET);
+	if (progress->ignores_sockets)
+		return 0;
+	return watch(progress, EPOLL_CTL_ADD, fd, EPOLLIN, SOURCE_SOCKET);
 }
 
 void progress_forget_socket(struct device *device, int fd)
@@ -65,12 +67,20 @@ void progress_forget_socket(struct device *device, int fd)
 }
 
 /* Even a muted watch would cost each sender a lock, so it is taken off altogether. */
+static void ignore_sockets(struct device *device, bool ignores)
+{
+	if (device->progress.ignores_sockets == ignores)
+		return;
+	device->progress.ignores_sockets = ignores;
+	for (int i = 0, fd; (fd = udp_socket_at(device->link, i)) >= 0; i++)
+		watch(&device->progress, ignores ? EPOLL_CTL_DEL : EPOLL_CTL_ADD, fd, EPOLLIN,
+		      SOURCE_SOCKET);
+}
+
 static void set_standby(struct device *device, bool stands_by)
 {
 	device->progress.stands_by = stands_by;
-	for (int i = 0, fd; (fd = udp_socket_at(device->link, i)) >= 0; i++)
-		watch(&device->progress, stands_by ? EPOLL_CTL_DEL : EPOLL_CTL_ADD, fd, EPOLLIN,
-		      SOURCE_SOCKET);
+	ignore_sockets(device, stands_by);
 }
 
 static void wake_by(struct progress *progress, uint64_t due)
@@ -111,6 +121,29 @@ void progress_transmit(struct device *device)
 	plan(device, now);
 }
 
+static void mark_work(struct progress *progress)
+{
+	atomic_store_explicit(&progress->marks, progress->marks + 1, memory_order_relaxed);
+}
+
+/* A round within the program's own call. Returns true if there was nothing to do. */
+static bool work(struct device *device, uint64_t now)
+{
+	struct progress *progress = &device->progress;
+	bool was_idle;
+
+	mark_work(progress);
+	was_idle = round_is_needless(device, now) || (!round_run(device, now) && progress->pauses);
+	mark_work(progress);
+	return was_idle;
+}
+
+/* A long message ends in a send that is part full, unless the next is there to fill it. */
+static uint64_t packets_worth_sending(const struct send_queue *queue)
+{
+	return send_queue_at(queue, queue->posted - 1)->packets > 1 ? RUN_BUDGET : TURN_BUDGET;
+}
+
 void progress_posted(struct device *device, const struct qp *qp)
 {
 	struct progress *progress = &device->progress;
@@ -118,11 +151,8 @@ void progress_posted(struct device *device, const struct qp *qp)
 	uint64_t now = round_read_clock(device);
 	uint64_t waiting = queue->next_psn - qp->requester.send_psn;
 	/* Only behind requests that are still under way, and while the thread looks in often. */
-	bool may_wait =
-		progress->stands_by && queue->sending != queue->completed &&
-		waiting < FULL_SEND_PACKETS &&
-		waiting * min_u64(send_queue_at(queue, queue->posted - 1)->length, qp->mtu) <
-			FULL_SEND_BYTES;
+	bool is_burst = progress->stands_by && queue->sending != queue->completed;
+	bool may_wait = is_burst && waiting < packets_worth_sending(queue);
 
 	if (device->strict && strict_reads_late(device)) {
 		/* The next poll of an empty CQ sends it, or else the thread. */
@@ -132,7 +162,13 @@ void progress_posted(struct device *device, const struct qp *qp)
 	}
 	if (batching_defer_post(&progress->batching, may_wait, now))
 		return;
-	round_transmit(device, now);
+	if (is_burst && waiting >= RUN_BUDGET && device->state == DEVICE_WORKING) {
+		/* Filling a queue can take longer than a tick, and must not look like leaving. */
+		progress->looked_at = 0;
+		work(device, now);
+	} else {
+		round_transmit(device, now);
+	}
 	if (may_wait)
 		batching_sent_post(&progress->batching, round_read_clock(device));
 	plan(device, now);
@@ -144,23 +180,41 @@ void progress_drain(struct device *device)
 	plan(device, device->neighbours.now);
 }
 
+static void count_poll(struct device *device)
+{
+	struct progress *progress = &device->progress;
+
+	if (progress->stands_by || ++progress->streak < POLLS_BEFORE_STANDBY)
+		return;
+	set_standby(device, true);
+	wake_by(progress, round_read_clock(device) + STANDBY_TICK_MS * MILLISECOND);
+}
+
+void progress_found_completions(struct device *device)
+{
+	/* One who waits for events empties its CQs just before it sleeps. */
+	if (!device->progress.uses_events)
+		count_poll(device);
+}
+
 bool progress_poll(struct device *device)
 {
 	struct progress *progress = &device->progress;
 	uint64_t now = round_read_clock(device);
-	bool was_idle =
-		round_is_needless(device, now) || (!round_run(device, now) && progress->pauses);
+	bool was_idle = work(device, now);
 
-	atomic_store_explicit(&progress->polls, progress->polls + 1, memory_order_relaxed);
-	if (!progress->stands_by && ++progress->streak >= POLLS_BEFORE_STANDBY) {
-		set_standby(device, true);
-		wake_by(progress, now + STANDBY_TICK_MS * MILLISECOND);
-	}
+	count_poll(device);
 	plan(device, now);
 	if (!was_idle || now - progress->polled_at > SPIN_BEFORE_YIELD)
 		progress->idle_since = now;
 	progress->polled_at = now;
 	return now - progress->idle_since >= SPIN_BEFORE_YIELD;
+}
+
+void progress_armed(struct device *device)
+{
+	device->progress.uses_events = true;
+	progress_hand_back(device);
 }
 
 void progress_hand_back(struct device *device)
@@ -184,23 +238,33 @@ void progress_hand_back(struct device *device)
 	plan(device, now);
 }
 
+/* Within a stream, looking again is cheaper for both sides than being woken. */
+static uint64_t end_of_linger(uint64_t round_began, uint64_t now)
+{
+	/* The next batch takes about as long to send as this one took to receive. */
+	return now + min_u64(SHORTEST_LINGER + 2 * (now - round_began), LONGEST_LINGER);
+}
+
 /* Works until there is no more to do, or the program has taken over. */
 static void serve(struct device *device)
 {
 	struct progress *progress = &device->progress;
 	uint64_t now = round_read_clock(device);
-	uint64_t linger_until = 0;
+	uint64_t began = now, linger_until = 0;
 
 	while (!progress->is_stopping && !progress->stands_by) {
 		if (!(now < linger_until && round_is_needless(device, now)) &&
 		    round_run(device, now) > 1 && !progress->batching.holds_ack)
-			linger_until = now + LINGER;
+			linger_until = end_of_linger(now, round_read_clock(device));
 		if (progress->backlog != BACKLOG_READY && now >= linger_until)
 			break;
+		if (now - began > LONG_STREAM)
+			ignore_sockets(device, true);
 		device_unlock(device);
 		device_lock_politely(device);
 		now = round_read_clock(device);
 	}
+	ignore_sockets(device, progress->stands_by);
 	if (progress->timer_due <= now)
 		progress->timer_due = NEVER;
 	plan(device, now);
@@ -226,16 +290,16 @@ static void *run(void *argument)
 {
 	struct device *device = argument;
 	struct progress *progress = &device->progress;
-	unsigned int polls_seen = 0;
+	unsigned int marks_seen = 0;
 	bool goes_on = true;
 
 	prefer_quick_wakeups();
 	while (goes_on) {
 		unsigned int sources = await(progress);
-		unsigned int polls = progress->polls;
-		bool program_polls = polls != polls_seen;
+		unsigned int marks = progress->marks;
+		bool program_polls = marks != marks_seen || marks % 2;
 
-		polls_seen = polls;
+		marks_seen = marks;
 		if (progress->stands_by && program_polls && sources < BIT(SOURCE_AGENT))
 			continue;
 		device_lock(device);

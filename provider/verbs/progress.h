@@ -18,9 +18,11 @@ struct progress {
 	int epoll_fd, timer_fd; /* negative unless open */
 	uint64_t timer_due;
 	bool is_stopping;
+	bool ignores_sockets; /* on standby, and while the thread is too busy to wait */
 	atomic_bool stands_by;
-	atomic_uint polls;   /* by the program, ever */
+	atomic_uint marks;   /* two for each round in the program's calls: odd during one */
 	unsigned int streak; /* polls since the program last showed that it might stop */
+	bool uses_events;
 	uint64_t polled_at, idle_since;
 	struct idling idling;
 	struct batching batching;
@@ -59,11 +61,17 @@ void progress_transmit(struct device *device);
 /* The same after a post, though a small one in a burst may wait for the next. */
 void progress_posted(struct device *device, const struct qp *qp);
 
+/* For a poll of a CQ that is not empty. While the thread keeps it so, there is no other kind. */
+void progress_found_completions(struct device *device);
+
 /* For a poll that found its CQ empty. Returns true if the caller had best yield the CPU. */
 bool progress_poll(struct device *device);
 
 /* Takes in all that has arrived. */
 void progress_drain(struct device *device);
+
+/* The program has asked for a completion event. */
+void progress_armed(struct device *device);
 
 /* The program may stop polling now. */
 void progress_hand_back(struct device *device);
