@@ -12,6 +12,7 @@
 
 enum {
 	LEAST_LEASE = 64 << 10,
+	LONG_LEASE = 256 << 10,
 	MAX_WINDOW = 2 << 20,
 };
 
@@ -32,6 +33,7 @@ struct neighbour {
 	uint64_t retry_at;
 	/* What we have reserved is the sum of these: not yet used, and used but not yet sent. */
 	uint32_t credit, spent;
+	uint32_t next_lease;
 	bool may_keep_credit;
 	struct list unsettled;
 };
@@ -103,7 +105,8 @@ static struct neighbour *neighbour_at(struct host *host, unsigned int slot)
 	neighbour = malloc(sizeof(*neighbour));
 	if (!neighbour)
 		return NULL;
-	*neighbour = (struct neighbour){ host, slot, &host->session.board->slots[slot], -1 };
+	*neighbour = (struct neighbour){ host, slot, &host->session.board->slots[slot], -1,
+					 .next_lease = LEAST_LEASE };
 	list_init(&neighbour->unsettled);
 	return host->slots[slot] = neighbour;
 }
@@ -172,6 +175,10 @@ static void lease(struct neighbour *neighbour, uint32_t lease_size, enum traffic
 	/* What idle senders keep must never be enough to block the others. */
 	neighbour->may_keep_credit = reserved <= memory.values[SK_MEMINFO_RCVBUF] / 4 &&
 				     used + lease_size <= memory.values[SK_MEMINFO_RCVBUF] / 2;
+	neighbour->next_lease = LEAST_LEASE;
+	if (neighbour->may_keep_credit)
+		neighbour->next_lease =
+			(uint32_t)max_u64(LONG_LEASE, memory.values[SK_MEMINFO_RCVBUF] / 8);
 	publish_reservation(neighbour, 0, memory_order_release);
 }
 
@@ -187,9 +194,8 @@ static bool admit_local(struct neighbours *neighbours, struct neighbour *neighbo
 	/* Data must not live on the room that is kept for ACKs. */
 	if (neighbour->credit < cost)
 		lease(neighbour,
-		      traffic == TRAFFIC_ACK && !neighbour->may_keep_credit
-			      ? cost
-			      : LEAST_LEASE * (neighbour->may_keep_credit ? 4 : 1),
+		      traffic == TRAFFIC_ACK && !neighbour->may_keep_credit ? cost
+									    : neighbour->next_lease,
 		      traffic);
 	if (neighbour->credit < cost)
 		return false;
