@@ -140,6 +140,24 @@ CASE(send_from_remapped)
 	PERFORM(one, request_for(one, IBV_WR_RDMA_WRITE, 64), IBV_WC_SUCCESS);
 }
 
+/* The first request is read during the second's post, or a retry, and the second is blameless. */
+CASE(remap_between_posts)
+{
+	struct endpoint *one = numbered_pair(&rc_shape);
+	struct request empty;
+	uint64_t id;
+
+	memset(one->memory, 0, 64);
+	id = post_simple(one, IBV_WR_SEND, 64);
+	map_anew(one);
+	empty = request_for(one, IBV_WR_RDMA_WRITE, 0);
+	post(one, empty);
+	settle();
+	receive_anything(one->peer);
+	EXPECT_SEND(one, id, IBV_WC_SUCCESS);
+	EXPECT_SEND(one, empty.wr.wr_id, IBV_WC_SUCCESS);
+}
+
 CASE(unmap)
 {
 	struct endpoint *one = numbered_pair(&rc_shape);

@@ -83,6 +83,7 @@ void buffers_watch(struct device *device, struct qp *qp)
 	size_t size = request->length;
 	struct watch *watch;
 	uint32_t block = 0;
+	bool is_recorded;
 
 	if (!has_buffer(request))
 		return;
@@ -99,8 +100,11 @@ void buffers_watch(struct device *device, struct qp *qp)
 				 .size = size,
 				 .first_write = strict->write_count,
 				 .site = *post_site(strict) };
+	strict->being_recorded = request;
+	is_recorded = record(watch);
+	strict->being_recorded = NULL;
 	/* A request with a bad SGE is going to fail, and be explained then. */
-	if (!record(watch)) {
+	if (!is_recorded) {
 		free(watch);
 		return;
 	}

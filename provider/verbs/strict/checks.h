@@ -62,6 +62,7 @@ struct strict {
 	size_t watched_bytes;
 	bool has_new_watch;
 	bool is_comparing; /* so the access is ours, and no use of the memory */
+	const struct work_request *being_recorded; /* at its post */
 	/* What the device itself has written lately. Those before `sealed_writes` grow no more. */
 	struct span {
 		uint64_t start, end;

@@ -195,6 +195,7 @@ static const char *use_of(const struct access *access)
 static void report_unmapped(struct device *device, const struct registration *registration,
 			    const struct access *access, uint64_t address)
 {
+	const struct work_request *request = device->strict->being_recorded;
 	const struct region *region = registration->region;
 	struct line line = { 0 };
 
@@ -204,8 +205,8 @@ static void report_unmapped(struct device *device, const struct registration *re
 		 is_mapped(address) ? ", and other memory is there now" : "", use_of(access));
 	if (access->qpn)
 		line_add(&line, " to QP 0x%06x", access->qpn);
-	else if (!access->right && current_call.has_request)
-		line_add(&line, ", wr_id %s,", wr_id_words(current_call.wr_id).text);
+	else if (request)
+		line_add(&line, ", wr_id %s,", wr_id_words(request->wr_id).text);
 	line_add(&line, " then used %" PRIu64 " bytes at offset %" PRIu64 ".", access->length,
 		 address - region->address);
 	report(device, CHECK_MEMORY_UNMAPPED, &registration->site, &line);
