@@ -30,6 +30,8 @@ class Row:
 
     def margin(self, link: str) -> float:
         """1 is just on target, and more is better."""
+        if not self.target:
+            return math.inf
         bound = float(self.target[2:])
         return self.ratio(link) / bound if self.target[0] == ">" else bound / self.ratio(link)
 
@@ -96,7 +98,7 @@ def main(path: str) -> int:
     links = [link for link in COLOURS if link in rows[0].figures]
     print_table(rows, links)
     with open(path, "w", encoding="utf-8") as file:
-        file.write(plot(rows, links))
+        file.write(plot([row for row in rows if row.target], links))
     print(f"\nMedian (least-greatest) of {len(rows[0].figures['reference'])} rounds. Plot: {path}")
     return 0
 
