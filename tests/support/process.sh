@@ -5,11 +5,12 @@ DEADLINE=${DEADLINE:-60} # seconds
 
 # wait_until CMD...: fails if CMD has not succeeded by the deadline.
 wait_until() {
-	local end=$((SECONDS + DEADLINE))
+	local end=$((SECONDS + DEADLINE)) tries=0
 
 	until "$@"; do
 		((SECONDS < end)) || return 1
-		sleep 0.01
+		# A long wait must not take the CPU from what it waits for.
+		if ((++tries < 30)); then sleep 0.01; else sleep 0.1; fi
 	done
 }
 

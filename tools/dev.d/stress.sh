@@ -29,29 +29,38 @@ stress_fuzz() {
 			-max_total_time="${SECONDS_EACH:-600}"
 }
 
-# among_busy_loops CPUS COUNT
-among_busy_loops() (
-	local i loops=()
+# repeat_on CPUS AT_ONCE CTEST_ARGUMENT...: each test counts as two of ctest's processors.
+repeat_on() {
+	DEADLINE=600 taskset -c "$1" ctest --test-dir "$BUILD-test" --tests-regex "${ONLY:-^e2e}" \
+		--output-on-failure --repeat "until-fail:${ROUNDS:-20}" --parallel $((2 * $2)) "${@:3}" |
+		sed -u "s/^/CPU $1: /"
+}
 
-	taskset -pc "$1" $BASHPID >/dev/null
-	trap 'kill "${loops[@]}"' EXIT
-	for ((i = 0; i < $2; i++)); do
-		while :; do :; done &
-		loops+=($!)
-	done
-	say "With $2 busy loops on CPUs $1"
-	DEADLINE=600 ctest --test-dir "$BUILD-test" --tests-regex "${ONLY:-^e2e}" --output-on-failure \
-		--repeat "until-fail:${ROUNDS:-20}"
-)
-
-stress_busy() {
-	local cpus
+# The loops would take four fifths of the machine from a lone test, so many run at once. Each test
+# runs once with all the CPUs, and once pinned to one of them.
+stress_busy() (
+	local cpus=() loops=() runs=() all range i run status=0
 
 	build_tree "$BUILD-test" -DUROCE_WERROR=ON
-	cpus=$(taskset -pc $$ | sed 's/.*: //')
-	among_busy_loops "$cpus" $((4 * JOBS))
-	among_busy_loops "${cpus%%[,-]*}" 4
-}
+	all=$(taskset -pc $$ | sed 's/.*: //')
+	for range in ${all//,/ }; do
+		mapfile -t -O ${#cpus[@]} cpus < <(seq "${range%-*}" "${range#*-}")
+	done
+	trap 'kill "${loops[@]}"' EXIT
+	for i in "${!cpus[@]}"; do
+		for _ in 1 2 3 4; do
+			taskset -c "${cpus[i]}" sh -c 'while :; do :; done' &
+			loops+=($!)
+		done
+		repeat_on "${cpus[i]}" 6 --tests-information "$((i + 1)),,${#cpus[@]}" &
+		runs+=($!)
+	done
+	repeat_on "$all" $((6 * ${#cpus[@]})) || status=1
+	for run in "${runs[@]}"; do
+		wait "$run" || status=1
+	done
+	exit $status
+)
 
 (($#)) || set -- steady stopped threads fuzz busy
 for part; do
