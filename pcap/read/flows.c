@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+/* A leap in the PSNs after a shorter silence is taken for frames that the sniffer lost. */
+#define PAUSE_BETWEEN_CONNECTIONS (100 * MILLISECOND)
+
 enum {
 	BUCKETS = 1 << 16,
 	MAX_CANDIDATES = 1024, /* the newest unpaired flows that a response is tried against */
@@ -101,16 +104,26 @@ static void pair(struct flow *one, struct flow *other)
 	list_remove(&other->unpaired);
 }
 
+static bool is_within(const struct flow *flow, uint32_t psn, uint32_t margin)
+{
+	return flow->has_requests && psn_distance(flow->first_psn, psn_add(psn, margin)) <=
+					     psn_distance(flow->first_psn, flow->last_psn) +
+						     flow->last_reach + 2 * margin;
+}
+
 static bool spans(const struct flow *flow, uint32_t psn)
 {
-	return flow->has_requests &&
-	       psn_distance(flow->first_psn, psn) <=
-		       psn_distance(flow->first_psn, flow->last_psn) + flow->last_reach;
+	return is_within(flow, psn, 0);
+}
+
+static bool is_near(const struct flow *flow, uint32_t psn)
+{
+	return is_within(flow, psn, UNSEEN_PSNS);
 }
 
 /* Of several flows with the PSN, some devices' source ports tell: both directions have the same. */
-static void find_requests(struct flows *flows, struct flow *responses,
-			  const struct rdma_frame *frame)
+static struct flow *find_requests(const struct flows *flows, const struct flow *responses,
+				  const struct rdma_frame *frame)
 {
 	struct flow *by_psn = NULL, *by_port = NULL;
 	unsigned int psn_matches = 0, port_matches = 0, tried = 0;
@@ -130,8 +143,22 @@ static void find_requests(struct flows *flows, struct flow *responses,
 			port_matches++;
 		}
 	}
-	if (psn_matches == 1 || port_matches == 1)
-		pair(responses, psn_matches == 1 ? by_psn : by_port);
+	if (psn_matches == 1)
+		return by_psn;
+	return port_matches == 1 ? by_port : NULL;
+}
+
+/* Without the CM, only the PSNs show that a QP's number has gone to a new connection. */
+static bool begins_anew(const struct flows *flows, const struct flow *flow,
+			const struct rdma_frame *frame)
+{
+	const struct packet *packet = &frame->packet;
+
+	if (packet_has(packet, IS_RESPONSE))
+		return flow->peer && !is_near(flow->peer, packet->psn) &&
+		       find_requests(flows, flow, frame);
+	return flow->has_requests && packet_has(packet, IS_FIRST) && !is_near(flow, packet->psn) &&
+	       frame->time > flow->last_request_at + PAUSE_BETWEEN_CONNECTIONS;
 }
 
 static void note_request(struct flows *flows, struct flow *flow, const struct rdma_frame *frame)
@@ -142,6 +169,7 @@ static void note_request(struct flows *flows, struct flow *flow, const struct rd
 	if (!flow->has_requests || (!is_newest && !spans(flow, packet->psn)))
 		flow->first_psn = packet->psn;
 	flow->has_requests = true;
+	flow->last_request_at = frame->time;
 	flow->source_port = frame->envelope.source_port;
 	if (is_newest) {
 		flow->last_psn = packet->psn;
@@ -162,8 +190,9 @@ struct flow *flows_add(struct flows *flows, const struct rdma_frame *frame)
 	enum service service = opcode_service(packet->opcode);
 	struct flow *flow =
 		*place_of(flows, &envelope->source, &envelope->destination, packet->dest_qp);
+	struct flow *requests;
 
-	if (!flow || flow->service != service)
+	if (!flow || flow->service != service || begins_anew(flows, flow, frame))
 		flow = create(flows, &envelope->source, &envelope->destination, packet->dest_qp,
 			      service, frame);
 	if (!flow)
@@ -175,15 +204,10 @@ struct flow *flows_add(struct flows *flows, const struct rdma_frame *frame)
 	if (!flow->has_responses)
 		flow->first_answered_psn = packet->psn;
 	flow->has_responses = true;
-	if (!flow->peer)
-		find_requests(flows, flow, frame);
+	requests = flow->peer ? NULL : find_requests(flows, flow, frame);
+	if (requests)
+		pair(flow, requests);
 	return flow;
-}
-
-static bool is_near(const struct flow *flow, uint32_t psn)
-{
-	return psn_distance(flow->first_psn, psn_add(psn, UNSEEN_PSNS)) <=
-	       psn_distance(flow->first_psn, flow->last_psn) + flow->last_reach + 2 * UNSEEN_PSNS;
 }
 
 static bool is_rival(const struct flow *requests, const struct flow *other)

@@ -27,6 +27,7 @@ struct flow {
 	bool has_requests, has_responses;
 	uint32_t first_psn, last_psn, last_reach;
 	uint32_t first_answered_psn;
+	uint64_t last_request_at;
 	uint16_t source_port;
 
 	struct flow *next_in_bucket;

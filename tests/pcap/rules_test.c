@@ -156,14 +156,19 @@ static void hurry_every_retry(void)
 
 static struct verdict undamaged;
 
-static void load(const char *name)
+static void load_into(struct trace *empty, const char *name)
 {
 	char path[4096];
 
 	snprintf(path, sizeof(path), "%s/rxe/%s.pcap", REFERENCE_DIR, name);
+	trace_load(empty, path);
+}
+
+static void load(const char *name)
+{
 	trace_release(&trace);
 	records_release();
-	trace_load(&trace, path);
+	load_into(&trace, name);
 	undamaged = trace_judge(&trace);
 	CHECK_EQUAL(undamaged.violations, 0);
 }
@@ -198,6 +203,39 @@ TEST(retry_that_fills_a_gap_obeys_the_nak)
 {
 	load("rc-seq-nak.at-responder");
 	CHECK_EQUAL(undamaged.counts[RULE_MISSING_FRAMES], 1);
+}
+
+/* Appends a trace of a later connection, whose PSNs and QP numbers are moved by so much. */
+static void append_connection(const char *name, uint32_t psns, uint32_t requester,
+			      uint32_t responder)
+{
+	uint64_t later = at(trace.count)->frame.time + SECOND;
+	struct trace next = { 0 };
+
+	load_into(&next, name);
+	for (size_t i = 0; i < next.count; i++) {
+		trace_insert(&trace, trace.count + 1, record_copy(&next.records[i]->frame));
+		at(trace.count)->frame.time += later - next.records[0]->frame.time;
+		EDIT(trace.count, packet->psn = psn_add(packet->psn, psns),
+		     packet->dest_qp += packet_has(packet, IS_RESPONSE) ? requester : responder);
+	}
+	trace_release(&next);
+}
+
+TEST(qp_numbers_go_to_later_connections)
+{
+	static const uint32_t leaps[] = { 5000, 1 << 20, (1 << 24) - 5000 };
+	static const char *const names[] = { "rc-send", "rc-read", "rc-atomic" };
+
+	for (unsigned int i = 0; i < 3 * 3 * 3; i++) {
+		struct verdict verdict;
+
+		load(names[i % 3]);
+		append_connection(names[i % 3], leaps[i / 3 % 3], i / 9 == 1, i / 9 == 2);
+		verdict = trace_judge(&trace);
+		for (enum rule rule = 0; rule < RULE_COUNT; rule++)
+			CHECK_EQUAL(verdict.counts[rule], 2 * undamaged.counts[rule]);
+	}
 }
 
 static void expect_overflow(struct checker *checker, const struct finding *finding)
