@@ -39,7 +39,13 @@ lint_layers() {
 
 # Largest first, so that no core is left alone with a long file at the end.
 lint_tidy() {
-	sources '*.c' | each ls -S | each -n 1 -P "$JOBS" clang-tidy --quiet -p "$BUILD-test" 2>&1 |
+	local commands=$BUILD-test/tidy
+
+	# Clang refuses this flag of GCC's, and has no switch to overlook it.
+	mkdir -p "$commands"
+	sed 's/ -mstringop-strategy=[a-z]*//' "$BUILD-test/compile_commands.json" \
+		>"$commands/compile_commands.json"
+	sources '*.c' | each ls -S | each -n 1 -P "$JOBS" clang-tidy --quiet -p "$commands" 2>&1 |
 		sed '/^[0-9]* warnings\? generated\.$/d'
 }
 
