@@ -4,14 +4,20 @@
 
 /* Fewer could be a race with the receiver's set-up or teardown, or chance loss. */
 #define TELLING_TRIES 4
-/* Duplicates that come closer together were sent before we could have answered. */
 #define LEAST_RETRY_GAP (10 * MILLISECOND)
+
+/* A duplicate that comes soon, or has queued behind the last, says nothing of our answer to that.
+ */
+static bool follows_our_answer(const struct device *device, const struct knock *knock)
+{
+	return device->neighbours.now >= knock->time + LEAST_RETRY_GAP &&
+	       device->slot->answered_until >= knock->time;
+}
 
 static bool is_tried_in_vain(struct device *device, const struct event *event)
 {
 	const struct packet *packet = event->packet;
 	struct knock *knock = &device->explainer.knocks[packet->dest_qp % REMEMBERED_KNOCKS];
-	uint64_t now = device->neighbours.now;
 	bool is_same_qp = knock->dest_qp == packet->dest_qp;
 	bool goes_on = is_same_qp && psn_offset(knock->latest_psn, packet->psn) > 0;
 
@@ -20,9 +26,9 @@ static bool is_tried_in_vain(struct device *device, const struct event *event)
 		return false;
 	if (!is_same_qp || knock->psn != packet->psn)
 		*knock = (struct knock){ packet->dest_qp, packet->psn, packet->psn };
-	if (event->fault.cause == CAUSE_DUPLICATE && now < knock->time + LEAST_RETRY_GAP)
+	if (event->fault.cause == CAUSE_DUPLICATE && !follows_our_answer(device, knock))
 		return false;
-	knock->time = now;
+	knock->time = device->neighbours.now;
 	return ++knock->tries == TELLING_TRIES;
 }
 
