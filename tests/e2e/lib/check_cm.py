@@ -116,7 +116,8 @@ def check_connection(frames, rep):
     rtu = find(frames, {"cm.rtu.localcommid": active, "cm.rtu.remotecommid": passive})
     for message in rep, rtu:
         expect_fields(message, {"mad.transactionid": req["mad.transactionid"]})
-    requests = [frame for frame in frames if frame["bth.opcode"] <= READ_REQUEST]
+    # An earlier connection may have had the same QP numbers.
+    requests = [f for f in frames[frames.index(req) :] if f["bth.opcode"] <= READ_REQUEST]
     for message, prefix in (req, "cm.req"), (rep, "cm.rep"):
         route = {"ip.dst": message["ip.src"], "bth.destqp": message[f"{prefix}.localqpn"]}
         first = find(requests, route)
