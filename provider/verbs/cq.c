@@ -6,6 +6,10 @@
 
 #include "provider/verbs/explain/hangs.h"
 
+enum {
+	CATCH_UP_ROUNDS = 32 /* enough for a full socket, and a bound in a stream */
+};
+
 /* Our end of a completion channel, which its CQs share. */
 struct channel {
 	struct list link;
@@ -158,12 +162,19 @@ static bool will_watch_memory(const struct device *device, const struct ibv_wc *
 /* Drives the engine if the CQ is empty. Returns true if the caller had best yield the CPU. */
 static bool refill(struct device *device, const struct cq *cq)
 {
+	bool should_yield;
+
 	if (device->state != DEVICE_WORKING)
 		return false;
-	if (!cq->count)
-		return progress_poll(device);
-	progress_found_completions(device);
-	return false;
+	if (cq->count) {
+		progress_found_completions(device);
+		return false;
+	}
+	should_yield = progress_poll(device);
+	/* A NIC would not say "empty" with the completion's packet queued behind others. */
+	for (int i = 0; i < CATCH_UP_ROUNDS && !cq->count && progress_is_behind(device); i++)
+		should_yield = progress_poll(device);
+	return should_yield;
 }
 
 /* Takes the lock. */

@@ -211,6 +211,11 @@ bool progress_poll(struct device *device)
 	return now - progress->idle_since >= SPIN_BEFORE_YIELD;
 }
 
+bool progress_is_behind(const struct device *device)
+{
+	return !device->progress.looked_at && !device->progress.batching.holds_ack;
+}
+
 void progress_armed(struct device *device)
 {
 	device->progress.uses_events = true;

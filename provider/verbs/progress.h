@@ -67,6 +67,9 @@ void progress_found_completions(struct device *device);
 /* For a poll that found its CQ empty. Returns true if the caller had best yield the CPU. */
 bool progress_poll(struct device *device);
 
+/* Whether the last poll may have left packets unread, and another can follow at no harm. */
+bool progress_is_behind(const struct device *device);
+
 /* Takes in all that has arrived. */
 void progress_drain(struct device *device);
 

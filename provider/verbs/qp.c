@@ -17,18 +17,22 @@ static int release_qp(struct object *object)
 {
 	struct verbs_qp *qp = container_of(object, struct verbs_qp, object);
 	uint32_t qpn = qp_number(qp->qp);
+	struct device *device = object->context->device;
 	int error = 0;
 
-	explainer_note_qp_destroyed(object->context->device, qp->qp);
+	/* A NIC would have answered the requests that wait in our socket. */
+	if (device->state == DEVICE_WORKING)
+		progress_drain(device);
+	explainer_note_qp_destroyed(device, qp->qp);
 	if (!list_is_linked(&qp->handles))
 		error = qp_destroy(qp->qp);
 	else if (qp->qp->owner == object)
 		qp->qp->owner = &container_of(qp->handles.next, struct verbs_qp, handles)->object;
 	if (error)
 		return error;
-	if (object->context->device->faults)
-		faults_forget_qp(object->context->device, qpn);
-	progress_transmit(object->context->device);
+	if (device->faults)
+		faults_forget_qp(device, qpn);
+	progress_transmit(device);
 	list_remove(&qp->handles);
 	if (qp->xrcd)
 		xrcd_put(qp->xrcd);

@@ -52,3 +52,50 @@ CASE(a_dead_qp_times_out_while_its_process_owes_answers_to_another)
 	child_wait(reader);
 	CHECK_EQUAL(status, 0);
 }
+
+/* Stops while it is polling, so that it has to read its socket by itself afterwards. */
+static struct endpoint *connect_and_stop(int line)
+{
+	struct endpoint *endpoint = connect_over(line, &rc_shape);
+	struct ibv_wc wc;
+
+	receive_anything(endpoint);
+	for (int i = 0; i < 100; i++)
+		CHECK_EQUAL(ibv_poll_cq(endpoint->recv_cq, 1, &wc), 0);
+	raise(SIGSTOP);
+	return endpoint;
+}
+
+static void poll_once(int line, const void *unused)
+{
+	struct ibv_wc wc;
+
+	CHECK_EQUAL(ibv_poll_cq(connect_and_stop(line)->recv_cq, 1, &wc), 1);
+}
+
+static void destroy_at_once(int line, const void *unused)
+{
+	CHECK_EQUAL(destroy(connect_and_stop(line)->qp), 0);
+}
+
+static const struct {
+	const char *name;
+	void (*body)(int line, const void *unused);
+} sequels[] = { { "poll", poll_once }, { "destroy_qp", destroy_at_once } };
+
+/* A NIC would have dealt with the packets while the process did not run. */
+CASES(what_arrived_meanwhile_comes_before, sequels)
+{
+	struct child child = child_start(row->body, NULL);
+	struct endpoint *endpoint = connect_over(child.line, &rc_shape);
+	uint64_t write, send;
+
+	waitpid(child.pid, NULL, WUNTRACED);
+	write = post_simple(endpoint, IBV_WR_RDMA_WRITE, SMALL);
+	send = post_simple(endpoint, IBV_WR_SEND, SMALL);
+	settle();
+	kill(child.pid, SIGCONT);
+	CHECK_EQUAL(child_wait(child), 0);
+	EXPECT_SEND(endpoint, write, IBV_WC_SUCCESS);
+	EXPECT_SEND(endpoint, send, IBV_WC_SUCCESS);
+}
