@@ -11,7 +11,7 @@
 static bool follows_our_answer(const struct device *device, const struct knock *knock)
 {
 	return device->neighbours.now >= knock->time + LEAST_RETRY_GAP &&
-	       device->slot->answered_until >= knock->time;
+	       device->slot->answered_until >= knock->time && !device->progress.has_debts;
 }
 
 static bool is_tried_in_vain(struct device *device, const struct event *event)
