@@ -6,8 +6,7 @@
 #define TELLING_TRIES 4
 #define LEAST_RETRY_GAP (10 * MILLISECOND)
 
-/* A duplicate that comes soon, or has queued behind the last, says nothing of our answer to that.
- */
+/* A duplicate shows nothing if it was sent before our answer to the last could have arrived. */
 static bool follows_our_answer(const struct device *device, const struct knock *knock)
 {
 	return device->neighbours.now >= knock->time + LEAST_RETRY_GAP &&
