@@ -12,7 +12,7 @@ need udaddy ucmatose tshark mergecap
 
 # The MRA's attribute ID comes 8 bytes after its transaction ID, in a MAD of class 7.
 has_mra() {
-	grep -qaP '(?s)\x01\x07\x02\x03\x00{4}.{8}\x00\x11' "$work/veth4.pcap"
+	[[ $(od -An -v -tx1 "$work/veth4.pcap" | tr -d ' \n') =~ 010702030{8}.{16}0011 ]]
 }
 
 is_stopped() {
