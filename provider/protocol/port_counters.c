@@ -3,9 +3,29 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+/* Namespaces are numbered afresh at each boot, which the file may outlive. */
+struct totals_file {
+	char boot_id[40];
+	struct port_counters totals;
+};
+
+static struct totals_file empty_file_of_this_boot(void)
+{
+	int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+	struct totals_file file = { 0 };
+
+	if (fd < 0)
+		return file;
+	if (read(fd, file.boot_id, sizeof(file.boot_id)) < 0)
+		file = (struct totals_file){ 0 };
+	close(fd);
+	return file;
+}
 
 /* A new namespace may get a dead one's inode, but not its cookie, which Linux 5.14 brought. */
 static uint64_t network_identity(void)
@@ -39,23 +59,28 @@ static int open_totals(const char *tree, int flags)
 
 struct port_counters port_counters_load(const char *tree)
 {
-	struct port_counters totals = { 0 };
+	struct totals_file empty = empty_file_of_this_boot(), found;
 	int fd = open_totals(tree, O_RDONLY);
+	bool is_current;
 
 	if (fd < 0)
-		return totals;
-	if (read(fd, &totals, sizeof(totals)) != sizeof(totals))
-		totals = (struct port_counters){ 0 };
+		return empty.totals;
+	is_current = read(fd, &found, sizeof(found)) == sizeof(found) &&
+		     !memcmp(found.boot_id, empty.boot_id, sizeof(found.boot_id));
 	close(fd);
-	return totals;
+	return is_current ? found.totals : empty.totals;
 }
 
 int port_counters_save(const char *tree, const struct port_counters *totals)
 {
+	struct totals_file file = empty_file_of_this_boot();
 	int fd = open_totals(tree, O_WRONLY | O_CREAT);
-	bool is_saved = fd >= 0 && write(fd, totals, sizeof(*totals)) == sizeof(*totals);
+	bool is_saved;
 
-	if (fd >= 0)
-		close(fd);
+	if (fd < 0)
+		return -EIO;
+	file.totals = *totals;
+	is_saved = write(fd, &file, sizeof(file)) == sizeof(file);
+	close(fd);
 	return is_saved ? 0 : -EIO;
 }

@@ -70,6 +70,6 @@ struct port_counters {
 	uint64_t values[PORT_COUNTER_COUNT];
 };
 
-/* What the device's last agent left, or zeros. `tree` may be NULL. */
+/* What the device's last agent left since the boot, or zeros. `tree` may be NULL. */
 struct port_counters port_counters_load(const char *tree);
 int port_counters_save(const char *tree, const struct port_counters *totals);

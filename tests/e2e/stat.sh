@@ -28,6 +28,13 @@ counter_is counters/port_xmit_data $(((20 * 116 + 20 * 20) / 4))
 expect_nothing_left
 counter_is hw_counters/rdma_recvs 20
 
+# As after a reboot that has left /tmp alone.
+cat /proc/sys/kernel/random/uuid >"$work/boot_id"
+mount --bind "$work/boot_id" /proc/sys/kernel/random/boot_id
+counter_is hw_counters/rdma_recvs 0
+expect_nothing_left
+umount /proc/sys/kernel/random/boot_id
+
 start stuck server --quiet --trace "$work/stuck.jsonl" -- "$HELPERS/../observe/stuck"
 await_output stuck ready
 stuck=$(program_pid stuck)
