@@ -8,23 +8,34 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+struct boot_id {
+	char text[40];
+};
+
 /* Namespaces are numbered afresh at each boot, which the file may outlive. */
 struct totals_file {
-	char boot_id[40];
+	struct boot_id boot;
 	struct port_counters totals;
 };
 
-static struct totals_file empty_file_of_this_boot(void)
+static struct boot_id this_boot(void)
 {
 	int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
-	struct totals_file file = { 0 };
+	struct boot_id id = { "" };
 
 	if (fd < 0)
-		return file;
-	if (read(fd, file.boot_id, sizeof(file.boot_id)) < 0)
-		file = (struct totals_file){ 0 };
+		return id;
+	if (read(fd, id.text, sizeof(id.text)) < 0)
+		id = (struct boot_id){ "" };
 	close(fd);
-	return file;
+	return id;
+}
+
+static bool is_this_boot(const struct boot_id *id)
+{
+	struct boot_id ours = this_boot();
+
+	return !memcmp(id, &ours, sizeof(ours));
 }
 
 /* A new namespace may get a dead one's inode, but not its cookie, which Linux 5.14 brought. */
@@ -59,28 +70,24 @@ static int open_totals(const char *tree, int flags)
 
 struct port_counters port_counters_load(const char *tree)
 {
-	struct totals_file empty = empty_file_of_this_boot(), found;
+	struct totals_file file = { 0 };
 	int fd = open_totals(tree, O_RDONLY);
-	bool is_current;
 
 	if (fd < 0)
-		return empty.totals;
-	is_current = read(fd, &found, sizeof(found)) == sizeof(found) &&
-		     !memcmp(found.boot_id, empty.boot_id, sizeof(found.boot_id));
+		return file.totals;
+	if (read(fd, &file, sizeof(file)) != sizeof(file) || !is_this_boot(&file.boot))
+		file.totals = (struct port_counters){ 0 };
 	close(fd);
-	return is_current ? found.totals : empty.totals;
+	return file.totals;
 }
 
 int port_counters_save(const char *tree, const struct port_counters *totals)
 {
-	struct totals_file file = empty_file_of_this_boot();
+	struct totals_file file = { this_boot(), *totals };
 	int fd = open_totals(tree, O_WRONLY | O_CREAT);
-	bool is_saved;
+	bool is_saved = fd >= 0 && write(fd, &file, sizeof(file)) == sizeof(file);
 
-	if (fd < 0)
-		return -EIO;
-	file.totals = *totals;
-	is_saved = write(fd, &file, sizeof(file)) == sizeof(file);
-	close(fd);
+	if (fd >= 0)
+		close(fd);
 	return is_saved ? 0 : -EIO;
 }
