@@ -12,7 +12,9 @@ need udaddy ucmatose tshark mergecap
 
 # The MRA's attribute ID comes 8 bytes after its transaction ID, in a MAD of class 7.
 has_mra() {
-	[[ $(od -An -v -tx1 "$work/veth4.pcap" | tr -d ' \n') =~ 010702030{8}.{16}0011 ]]
+	local mra='01 07 02 03( 00){4}( ..){8} 00 11'
+
+	[[ $(od -An -v -tx1 "$work/veth4.pcap" | tr -d '\n') =~ $mra ]]
 }
 
 is_stopped() {
