@@ -29,11 +29,16 @@ int descriptor_adopt(int fd)
 	return moved < 0 ? -EMFILE : moved;
 }
 
+void descriptor_close(int fd)
+{
+	close(fd);
+}
+
 void descriptors_close(struct descriptors *descriptors)
 {
 	for (unsigned int i = 0; i < descriptors->count; i++)
 		if (descriptors->fds[i] >= 0)
-			close(descriptors->fds[i]);
+			descriptor_close(descriptors->fds[i]);
 	descriptors->count = 0;
 }
 

@@ -86,3 +86,6 @@ void descriptors_close(struct descriptors *descriptors);
  * A program that has closed its stdout must not print into one of ours.
  */
 int descriptor_adopt(int fd);
+
+/* For what descriptor_adopt gave. */
+void descriptor_close(int fd);

@@ -40,7 +40,7 @@ static void close_socket(struct device *device, struct group_socket *socket)
 {
 	progress_forget_socket(device, socket->fd);
 	udp_detach(device->link, socket->fd);
-	close(socket->fd);
+	descriptor_close(socket->fd);
 	list_remove(&socket->link);
 	free(socket);
 }
@@ -58,7 +58,7 @@ static int open_socket(struct device *device, const struct in6_addr *address)
 		return fd;
 	socket = malloc(sizeof(*socket));
 	if (!socket) {
-		close(fd);
+		descriptor_close(fd);
 		return -ENOMEM;
 	}
 	*socket = (struct group_socket){ .address = *address, .fd = fd };

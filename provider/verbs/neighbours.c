@@ -313,7 +313,7 @@ static void remove_host(struct neighbours *neighbours, struct host *host)
 		if (!neighbour)
 			continue;
 		if (neighbour->socket >= 0)
-			close(neighbour->socket);
+			descriptor_close(neighbour->socket);
 		list_remove(&neighbour->unsettled);
 		free(neighbour);
 	}
