@@ -94,7 +94,8 @@
 	X(MISALIGNED_COPY, "a copy of device memory must be in whole, aligned 4-byte words") \
 	X(IN_USE, "other objects still use it") \
 	X(LIMIT_REACHED, "the device has no more of these") \
-	X(UNSUPPORTED, "the device does not support it")
+	X(UNSUPPORTED, "the device does not support it") \
+	X(IOVA_OFFSET, "the iova and the address differ in their offset within a page")
 
 #define CAUSES(X) PACKET_CAUSES(X) REQUEST_CAUSES(X) CALL_CAUSES(X)
 

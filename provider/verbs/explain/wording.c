@@ -180,6 +180,8 @@ static const struct {
 	[CAUSE_LIMIT_REACHED] = { "The process has {s} {f}, and the device's limit is {w}. Look "
 				  "for a leak." },
 	[CAUSE_UNSUPPORTED] = { .function = word_unsupported },
+	[CAUSE_IOVA_OFFSET] = { "The iova is {sx} and the address {wx}. Linux needs both at the "
+				"same offset within a page." },
 };
 
 /* A packet may name a service that does not exist. */
