@@ -1,5 +1,5 @@
 set(UROCE_SHARED_DIR ${PROJECT_SOURCE_DIR}/../shared CACHE PATH
-	"Where the hardware captures are, under captures/; tests that need them skip without it")
+	"The folder with captures/ and baselines/; checks that need them skip without it")
 
 add_library(test_suite STATIC support/suite.c)
 target_link_libraries(test_suite PUBLIC PkgConfig::CUNIT)

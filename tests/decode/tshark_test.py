@@ -72,8 +72,8 @@ def by_uroce(path):
     return frames
 
 
-def skip(reason):
-    print("SKIP:", reason)
+def skip(reason, mark=""):
+    print(f"SKIP{mark}: {reason}")
     sys.exit(77)
 
 
@@ -83,12 +83,12 @@ def main():
     compared = collections.Counter()
     differences = 0
 
-    for path in sorted(shared.glob("captures*/**/*.pcap")):
-        by_link_type[path.read_bytes()[20:24]].append(path)
-    if not by_link_type:
-        skip(f"no hardware captures in {shared}")
     if not shutil.which("tshark") or not shutil.which("mergecap"):
         skip("tshark is not installed")
+    if not (shared / "captures").exists():
+        skip("$UROCE_SHARED_DIR has no captures", mark=" [shared]")
+    for path in sorted(shared.glob("captures*/**/*.pcap")):
+        by_link_type[path.read_bytes()[20:24]].append(path)
     for paths in by_link_type.values():
         with tempfile.NamedTemporaryFile() as merged:
             output("mergecap", "-a", "-F", "pcap", "-w", merged.name, *paths)

@@ -1,4 +1,4 @@
-add_executable(io_uring_gate lib/io_uring_gate.c)
+add_executable(container_gate lib/container_gate.c)
 add_executable(no_ipv6 lib/no_ipv6.c)
 add_executable(late_loader lib/late_loader.c)
 target_link_libraries(late_loader PRIVATE ${CMAKE_DL_LIBS})

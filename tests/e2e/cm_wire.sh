@@ -51,9 +51,9 @@ traffic() {
 capture veth4 192.0.2.1 traffic
 mergecap -a -F pcap -w "$work/own.pcap" "$work"/{slow,refused,datagrams,plain}.pcap
 expect_lawful "$work"/{slow,refused,datagrams,plain}.pcap
-hardware=${UROCE_SHARED_DIR-}/captures/hardware/cm_read_write.pcap
-if [[ ! -e $hardware ]]; then
-	echo "There is no hardware capture, so the fields are compared with the stated values only"
-	hardware=
+# Without hardware's, the fields are still compared with the stated values.
+hardware=
+if has_shared captures; then
+	hardware=$UROCE_SHARED_DIR/captures/hardware/cm_read_write.pcap
 fi
 /usr/bin/python3 "$E2E_LIB/check_cm.py" "$hardware" "$work/veth4.pcap" "$work/own.pcap"

@@ -34,7 +34,7 @@ start_stream
 ! has_ring || fail "--io sockets made a ring"
 stop_stream
 
-link=default launcher=("$HELPERS/io_uring_gate" block)
+link=default launcher=("$HELPERS/container_gate")
 pair ib_write_bw -F -n 200
 expect client '^ 65536 +200 '
 

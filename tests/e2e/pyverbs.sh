@@ -5,7 +5,7 @@
 . "$(dirname "$0")/lib/e2e.sh"
 
 suite=/usr/share/doc/rdma-core/tests
-baseline=${UROCE_SHARED_DIR-}/baselines/pyverbs-rxe.txt
+baseline=baselines/pyverbs-rxe.txt
 /usr/bin/python3 -c 'import pyverbs' || skip "python3-pyverbs is not installed"
 [[ -f $suite/run_tests.py ]] || skip "python3-pyverbs was installed without $suite"
 
@@ -18,8 +18,9 @@ passed=$(grep -c '^test_\S* ok$' "$work/suite.log")
 echo "$passed passed, $(grep -c '^test_\S* skip ' "$work/suite.log") skipped"
 ((passed >= 140)) || fail "only $passed tests passed"
 
-if [[ -f $baseline ]]; then
-	missing=$(comm -23 <(grep ' ok$' "$baseline" | sort) <(sort "$work/suite.log"))
+if has_shared $baseline; then
+	grep ' ok$' "$UROCE_SHARED_DIR/$baseline" | sort >"$work/on_rxe"
+	missing=$(sort "$work/suite.log" | comm -23 "$work/on_rxe" -)
 	[[ ! $missing ]] || fail "these pass only on rxe: $missing"
-	echo "and so did all $(grep -c ' ok$' "$baseline") that pass on rxe"
+	echo "and so did all $(wc -l <"$work/on_rxe") that pass on rxe"
 fi

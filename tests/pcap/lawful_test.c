@@ -49,9 +49,8 @@ TEST(reference_traces)
 
 TEST(captures_of_other_devices)
 {
-	const char *shared = getenv("UROCE_SHARED_DIR");
+	const char *shared = suite_need_shared("captures");
 
-	if (!shared || !judge_files(shared, "captures/*/*.pcap"))
-		suite_skip("the hardware captures are not in $UROCE_SHARED_DIR");
+	CHECK(judge_files(shared, "captures/*/*.pcap"));
 	CHECK(judge_files(shared, "captures-rxe-lab/*.pcap"));
 }

@@ -48,17 +48,14 @@ static const struct {
 
 TEST(captures_match)
 {
-	const char *shared = getenv("UROCE_SHARED_DIR");
+	const char *shared = suite_need_shared("captures");
 
 	for (size_t i = 0; i < ARRAY_SIZE(captures); i++) {
 		struct trace trace = { 0 };
 		struct outcome outcome;
 		char path[4096];
 
-		snprintf(path, sizeof(path), "%s/captures/%s.pcap", shared ? shared : "",
-			 captures[i].name);
-		if (!i && access(path, R_OK))
-			suite_skip("the hardware captures are not in $UROCE_SHARED_DIR");
+		snprintf(path, sizeof(path), "%s/captures/%s.pcap", shared, captures[i].name);
 		trace_load(&trace, path);
 		outcome = replay_trace(&trace);
 		printf("%s: %s\n", captures[i].name, outcome.found);

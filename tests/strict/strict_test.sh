@@ -22,7 +22,7 @@ run() {
 	echo "$2"
 	"$uroce" run "${@:3}" -- "$programs" "$2" &>"$log" || status=$?
 	if ((status == 77)); then
-		skipped=$(grep -o 'SKIPPED.*' "$log")
+		skipped+=$(grep '^SKIP' "$log" || echo "SKIP: $2 gives no reason")$'\n'
 		return 1
 	fi
 	((status == $1)) || fail "$2 ended with status $status, not $1"
@@ -57,6 +57,8 @@ said 'made 3 findings'
 if command -v addr2line >/dev/null; then
 	line=$(grep -n -m 1 ibv_post_send "$(dirname "$0")/programs.c" | cut -d : -f 1)
 	said "$SITE in write_and_scribble \\(programs.c:$line\\)"
+else
+	skipped+=$'SKIP: addr2line is not installed\n'
 fi
 run 0 buffer/wrong
 twins huge_buffer send-buffer-changed '8388608 bytes.* within bytes 4980736 to 5013503'
@@ -96,6 +98,6 @@ for size in '' M 8X 8MM -1 1.5M 99999999999999999999 9000000000T; do
 done
 
 if [[ $skipped ]]; then
-	echo "SKIP: $skipped"
+	printf %s "$skipped"
 	exit 77
 fi

@@ -27,5 +27,8 @@ _Noreturn void suite_fail(const char *file, int line, const char *text);
 void suite_check_equal(const char *file, int line, const char *text, int64_t seen,
 		       int64_t expected);
 
-/* Ends the whole program with the status that CTest reports as skipped. */
+/* Ends this test only. Unless another fails, the program's status is CTest's for a skip. */
 _Noreturn void suite_skip(const char *reason);
+
+/* Returns $UROCE_SHARED_DIR if it holds `name`. If not, skips in the one way that CI allows. */
+const char *suite_need_shared(const char *name);

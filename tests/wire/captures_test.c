@@ -156,15 +156,10 @@ static void check_capture(const char *path, const struct capture *capture)
 
 static void check_folder(const char *folder, const struct capture *captures, size_t count)
 {
-	const char *root = getenv("UROCE_SHARED_DIR");
+	const char *root = suite_need_shared(folder);
 	char path[PATH_MAX];
 
-	if (!root || access(root, R_OK))
-		suite_skip("UROCE_SHARED_DIR does not name the folder of captures");
 	for (size_t i = 0; i < count; i++) {
-		snprintf(path, sizeof(path), "%s/%s", root, folder);
-		if (access(path, R_OK))
-			suite_skip("UROCE_SHARED_DIR lacks a folder of captures");
 		snprintf(path, sizeof(path), "%s/%s/%s.pcap", root, folder, captures[i].name);
 		printf("%s ", captures[i].name);
 		check_capture(path, &captures[i]);

@@ -27,7 +27,7 @@ PRELOADING=(sh -c 'LD_PRELOAD=${LD_PRELOAD:+$LD_PRELOAD:}$0 exec env "$@"')
 ANNOUNCED=("${PRELOADING[@]}" "$HELPERS/libannounce.so")
 link=${1:-default}
 work=$TMPDIR
-declare -A pids
+declare -A pids=()
 export LC_ALL=C
 
 fail() {
@@ -42,9 +42,40 @@ fail() {
 }
 trap 'fail "${BASH_SOURCE[0]##*/}:$LINENO: $BASH_COMMAND"' ERR
 
+# Skips are told last, and turn only a success into CTest's status for a skip.
+tell_skips() {
+	local status=$?
+
+	[[ -s $work/skips ]] || return 0
+	cat "$work/skips"
+	exit $((status ? status : 77))
+}
+trap tell_skips EXIT
+
+# skip_part REASON: the script leaves a check out, and goes on.
+skip_part() {
+	echo "SKIP: $*" >>"$work/skips"
+}
+
+# skip REASON: the whole script. Later than its start, that would hide the checks that follow.
 skip() {
-	echo "SKIP: $*"
-	exit 77
+	[[ ! ${pids[*]} ]] || fail "too late to skip the whole test, so use skip_part: $*"
+	skip_part "$@"
+	exit 0
+}
+
+# has TOOL: if not, the part that needs it counts as skipped.
+has() {
+	command -v "$1" >/dev/null && return
+	skip_part "$1 is not installed"
+	return 1
+}
+
+# has_shared FILE: likewise for a file in $UROCE_SHARED_DIR, whose lack alone CI excuses.
+has_shared() {
+	[[ ${UROCE_SHARED_DIR-} && -e $UROCE_SHARED_DIR/$1 ]] && return
+	echo "SKIP [shared]: \$UROCE_SHARED_DIR has no $1" >>"$work/skips"
+	return 1
 }
 
 need() {
@@ -56,7 +87,7 @@ need() {
 }
 
 has_io_uring() {
-	"$SANDBOX" --drop "$HELPERS/io_uring_gate" probe
+	"$SANDBOX" --drop "$HELPERS/container_gate" --allows io_uring_setup
 }
 
 # start NAME SIDE [UROCE-FLAG...] -- PROGRAM...: in the background, on the topology's "server" or
