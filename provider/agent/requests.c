@@ -119,6 +119,9 @@ static int answer_open_channel(struct client *client, const union any_request *r
 				  &answer->reply.complaint);
 	if (fd < 0)
 		return fd;
+	if (!client->program->secret)
+		client->program->secret =
+			request->open.secret ? request->open.secret : fresh_secret();
 	answer->lent = (struct descriptors){ 1, { fd } };
 	answer->gives_descriptors = true;
 	return (int)client->channel->entry.id;

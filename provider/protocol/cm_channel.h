@@ -45,6 +45,7 @@ struct cm_open {
 	char ledger[PATH_MAX]; /* or empty */
 	char program[64];
 	struct trace_target trace;
+	uint64_t secret; /* that the process' first PSNs are drawn from; 0 for a fresh one */
 };
 
 /* Sent whole. Each gets one result, at once: GET_EVENT gives -EAGAIN if no event waits. */

@@ -5,9 +5,13 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
+#include <sys/random.h>
 
+#include "provider/protocol/clock.h"
 #include "provider/protocol/hash.h"
 #include "transport/base/address.h"
+#include "transport/base/keyed.h"
 #include "transport/base/util.h"
 
 /* Programs hard-code the GID indexes 0, 1 and 3, so a lone address fills them all. */
@@ -123,6 +127,25 @@ static void format_memlock(const struct settings *settings, struct value *value)
 	*value->text = '\0';
 	if (settings->has_memlock)
 		snprintf(value->text, sizeof(value->text), "%" PRIu64, settings->memlock);
+}
+
+static int parse_seed(struct settings *settings, const char *text)
+{
+	char *end;
+
+	if (!*text)
+		return 0;
+	errno = 0;
+	settings->seed = strtoull(text, &end, 10);
+	settings->has_seed = true;
+	return isdigit((unsigned char)*text) && !*end && !errno ? 0 : -EINVAL;
+}
+
+static void format_seed(const struct settings *settings, struct value *value)
+{
+	*value->text = '\0';
+	if (settings->has_seed)
+		snprintf(value->text, sizeof(value->text), "%" PRIu64, settings->seed);
 }
 
 static int parse_no_gso(struct settings *settings, const char *text)
@@ -271,6 +294,7 @@ static const struct variable {
 	{ "UROCE_CM_TIMEOUT", parse_cm_timeout, format_cm_timeout },
 	{ "UROCE_PCAP", parse_pcap, format_pcap },
 	{ "UROCE_LEDGER", parse_ledger, format_ledger },
+	{ "UROCE_SEED", parse_seed, format_seed },
 	{ "UROCE_TRACE", parse_trace, format_trace },
 	{ "UROCE_TRACE_JSON", parse_trace_json, format_trace_json },
 	{ "UROCE_AGENT", parse_agent, format_agent },
@@ -319,6 +343,23 @@ int settings_address_of_gid(const struct settings *settings, unsigned int gid_in
 	if (gid_index >= filled_gids(settings))
 		return -1;
 	return settings->address_count == 1 ? 0 : (int)gid_index;
+}
+
+uint64_t fresh_secret(void)
+{
+	uint64_t secret, at_exec[2];
+
+	if (getrandom(&secret, sizeof(secret), GRND_NONBLOCK) == sizeof(secret))
+		return secret;
+	/* Under a seccomp filter, or early in boot: the kernel gave us random bytes at exec too. */
+	// NOLINTNEXTLINE(performance-no-int-to-ptr)
+	memcpy(at_exec, (const void *)getauxval(AT_RANDOM), sizeof(at_exec));
+	return keyed_draw(keyed_draw(at_exec[0], at_exec[1]), clock_now());
+}
+
+uint64_t settings_secret(const struct settings *settings)
+{
+	return settings->has_seed ? keyed_draw(settings->seed, 0) : fresh_secret();
 }
 
 uint64_t settings_node_guid(const struct settings *settings)

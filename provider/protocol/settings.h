@@ -51,6 +51,8 @@ struct settings {
 	char pcap[PATH_MAX];	 /* absolute, and already holds the file header; or empty */
 	char ledger[PATH_MAX];	 /* see ledger.h; or empty */
 	struct trace_target trace;
+	bool has_seed;
+	uint64_t seed;	      /* of --seed */
 	char agent[PATH_MAX]; /* the agent's executable */
 };
 
@@ -84,6 +86,12 @@ unsigned int settings_gid_table_length(const struct settings *settings);
 
 /* Which of `addresses` a GID index holds, or -1 if it is empty or past the table. */
 int settings_address_of_gid(const struct settings *settings, unsigned int gid_index);
+
+/* From the kernel's random numbers, whatever the settings. */
+uint64_t fresh_secret(void);
+
+/* A secret for keyed_draw: a fresh one at each call, or always the same under one --seed. */
+uint64_t settings_secret(const struct settings *settings);
 
 /* In host order. Never 0, and the same in every process of the device. */
 uint64_t settings_node_guid(const struct settings *settings);

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "provider/protocol/message.h"
 #include "transport/base/address.h"
 
 #define ASK_AGAIN_AFTER (100 * MILLISECOND)

@@ -38,6 +38,17 @@ static void on_news(struct cm_connection *connection, enum cm_news news,
 	held->news |= BIT(news);
 }
 
+/* Communication IDs cannot be guessed, so the input picks among those in use. */
+static uint32_t nth_id(uint32_t n)
+{
+	const struct table *table = &world.cm.connections;
+
+	for (uint32_t i = 0; n && i < table->size; i++)
+		if (table->cells[i] && !--n)
+			return table->cells[i]->id;
+	return n;
+}
+
 static struct cm_message any_message(struct input *input, enum cm_kind kind)
 {
 	struct cm_message message = {
@@ -45,7 +56,7 @@ static struct cm_message any_message(struct input *input, enum cm_kind kind)
 	};
 
 	message.local_id = choose(input, 4);
-	message.remote_id = choose(input, 8);
+	message.remote_id = nth_id(choose(input, 8));
 	message.qpn = message.xrc_qpn = choose(input, 4);
 	message.service_id = message.subject = (uint8_t)choose(input, 3);
 	message.local_timeout = message.remote_timeout = message.ack_timeout =

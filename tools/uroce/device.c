@@ -197,7 +197,7 @@ static int put_environment(const struct settings *settings, const struct places 
 int device_prepare(struct options *options, put_variable *put, struct complaint *complaint)
 {
 	struct settings *settings = &options->settings;
-	struct ledger ledger = { 0 };
+	struct ledger ledger = { .seed = settings->has_seed ? settings->seed : fresh_secret() };
 	struct places places;
 	int error = rules_gather(&options->faults, &ledger, complaint);
 

@@ -101,8 +101,8 @@ static int parse_fault_file(struct options *options, const char *text)
 
 static int parse_seed(struct options *options, const char *text)
 {
-	options->faults.has_seed = true;
-	return parse_u64(text, &options->faults.seed) ? 0 : -EINVAL;
+	options->settings.has_seed = true;
+	return parse_u64(text, &options->settings.seed) ? 0 : -EINVAL;
 }
 
 /* Programs print QP numbers with leading zeros, which must not mean octal. */
@@ -161,7 +161,7 @@ const struct flag flags[] = {
 	{ "--fault-file", "FILE", FLAGS_DEVICE, parse_fault_file, "the name of a file",
 	  "read such rules, one on each line" },
 	{ "--seed", "N", FLAGS_DEVICE, parse_seed, "a number of 64 bits",
-	  "pick the same packets again (default: a new seed)" },
+	  "repeat a run's faults, keys and first PSNs" },
 	{ "--quiet", NULL, FLAGS_DEVICE, parse_quiet, NULL, "do not explain failures on stderr" },
 	{ "--strict", NULL, FLAGS_DEVICE, parse_strict, NULL,
 	  "fail the run on bugs that hardware lets pass" },

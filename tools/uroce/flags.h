@@ -32,8 +32,6 @@ struct fault_options {
 		bool is_file;
 	} sources[MAX_RULES];
 	unsigned int count; /* may be more than fit */
-	uint64_t seed;
-	bool has_seed;
 };
 
 /* What the user asked for. Whatever is left zero takes its default later. */

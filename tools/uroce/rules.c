@@ -4,10 +4,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "provider/faults/rulebook.h"
-#include "provider/protocol/clock.h"
 #include "tools/uroce/command.h"
 
 #define MAX_FILE_SIZE 65536
@@ -96,9 +94,6 @@ int rules_gather(const struct fault_options *options, struct ledger *ledger,
 {
 	int error = 0;
 
-	/* Short enough to type. */
-	ledger->seed =
-		options->has_seed ? options->seed : (uint32_t)stir(clock_now(), (uint64_t)getpid());
 	if (options->count > MAX_RULES)
 		return complain(complaint, -EINVAL, "a run can have at most %d rules", MAX_RULES);
 	for (unsigned int i = 0; !error && i < options->count; i++)
@@ -140,7 +135,7 @@ void rules_report(const struct options *options, const struct ledger *ledger, bo
 		used_chance |=
 			!rule_parse(&rule, record->text, &error) && rule_has(&rule, KEY_RATE);
 	}
-	if (has_failed && used_chance && !options->faults.has_seed)
+	if (has_failed && used_chance && !options->settings.has_seed)
 		fprintf(stderr, "uroce: to have the same faults again, add --seed %" PRIu64 ".\n",
 			ledger->seed);
 }

@@ -3,6 +3,8 @@
 
 #include <errno.h>
 
+#include "transport/base/keyed.h"
+
 #define PERMISSIVE_LID 0xffff
 /* A SIDR REQ does not say how long its sender tries, so allow what Linux takes. */
 #define SIDR_LINGER (70 * SECOND)
@@ -11,7 +13,7 @@ void cm_init(struct cm *cm, const struct cm_config *config)
 {
 	memset(cm, 0, sizeof(*cm));
 	cm->config = *config;
-	table_init(&cm->connections, 1, UINT32_MAX, config->seed);
+	table_init(&cm->connections, 1, UINT32_MAX, 0);
 	for (int i = 0; i < CM_BUCKETS; i++) {
 		list_init(&cm->by_remote_id[i]);
 		list_init(&cm->by_remote_qp[i]);
@@ -28,9 +30,9 @@ void cm_finish(struct cm *cm)
 	timers_release(&cm->timers);
 }
 
-static uint64_t new_transaction(struct cm *cm)
+uint64_t cm_draw(struct cm *cm)
 {
-	return (uint64_t)cm->config.seed << 32 | ++cm->transactions;
+	return keyed_draw(cm->config.secret, cm->draws++);
 }
 
 int cm_connect(struct cm *cm, const struct cm_message *request, void *owner,
@@ -48,7 +50,7 @@ int cm_connect(struct cm *cm, const struct cm_message *request, void *owner,
 	if (!connection)
 		return -ENOMEM;
 	connection->owner = owner;
-	connection->request.transaction = new_transaction(cm);
+	connection->request.transaction = cm_draw(cm);
 	connection->request.local_id = connection->entry.id;
 	connection->request.guid = cm->config.guid;
 	connection->request.pkey = DEFAULT_PKEY;
@@ -171,7 +173,7 @@ int cm_disconnect(struct cm_connection *connection)
 	if (connection->state != CM_ESTABLISHED)
 		return -EINVAL;
 	if (!connection->is_active)
-		dreq.transaction = new_transaction(connection->cm);
+		dreq.transaction = cm_draw(connection->cm);
 	dreq.qpn = connection_remote_qpn(connection);
 	connection_set_state(connection, CM_DREQ_SENT);
 	connection_ask(connection, &dreq);

@@ -85,7 +85,7 @@ struct cm_config {
 	struct observer *observer;
 	const struct cm_callbacks *callbacks;
 	uint64_t guid;
-	uint32_t seed; /* random, so that a restarted CM does not use its old IDs again */
+	uint64_t secret; /* that communication and transaction IDs are drawn from */
 };
 
 #define CM_MAX_CONNECTIONS 262144
@@ -96,7 +96,8 @@ struct cm {
 	struct table connections;
 	struct timers timers;
 	struct list by_remote_id[CM_BUCKETS], by_remote_qp[CM_BUCKETS];
-	uint32_t psn, transactions;
+	uint32_t psn;
+	uint64_t draws;
 	uint64_t now; /* as last told */
 };
 

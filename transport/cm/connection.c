@@ -28,6 +28,8 @@ struct cm_connection *connection_create(struct cm *cm, const struct route *route
 	};
 	list_init(&connection->by_remote_id);
 	list_init(&connection->by_remote_qp);
+	/* Whoever can guess a communication ID can end its connection. */
+	cm->connections.cursor = (uint32_t)(cm_draw(cm) % cm->connections.id_count);
 	if (!timers_add(&cm->timers, &connection->timer)) {
 		if (!table_add(&cm->connections, &connection->entry))
 			return connection;

@@ -59,3 +59,6 @@ static inline uint32_t connection_local_qpn(const struct cm_connection *connecti
 {
 	return connection->is_active ? connection->request.qpn : connection->reply.qpn;
 }
+
+/* A number that no peer can predict from those that it has seen. */
+uint64_t cm_draw(struct cm *cm);

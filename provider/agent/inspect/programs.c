@@ -8,6 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "transport/base/keyed.h"
+
 struct program *program_find(struct list *programs, int pid)
 {
 	list_for_each(node, programs) {
@@ -33,6 +35,14 @@ struct program *program_get(struct list *programs, int pid)
 	}
 	program->users++;
 	return program;
+}
+
+uint32_t program_draw_psn(struct program *program, bool is_incoming)
+{
+	/* Two series, so that a connection's ends differ even if they have one --seed. */
+	uint64_t series = keyed_draw(program->secret, UINT64_MAX - is_incoming);
+
+	return (uint32_t)keyed_draw(series, program->psns_drawn[is_incoming]++);
 }
 
 static void replace(int *fd, int by)

@@ -19,6 +19,8 @@ struct program {
 	struct trace_target own; /* from --trace */
 	int stderr_fd;		 /* or -1, if it has no channel or can be opened through /proc */
 	bool has_used_cm;
+	uint64_t secret;	/* from its first channel */
+	uint64_t psns_drawn[2]; /* for its own ids, and for those of incoming requests */
 
 	/* While the CM is traced. */
 	int trace_fd; /* or -1 */
@@ -35,6 +37,9 @@ struct program *program_find(struct list *programs, int pid);
 /* It opens a channel. `stderr_fd`, which may be -1, stays the caller's. */
 int program_use_cm(struct program *program, const struct trace_target *own, int stderr_fd,
 		   struct complaint *complaint);
+
+/* For a new id. Only the low 24 bits count. */
+uint32_t program_draw_psn(struct program *program, bool is_incoming);
 
 int program_switch_trace(struct program *program, const struct order *order,
 			 struct complaint *complaint);

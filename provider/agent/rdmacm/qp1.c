@@ -230,7 +230,7 @@ static int open_link(struct qp1 *qp1, const struct slot *slot, struct loop *loop
 }
 
 int qp1_open(struct qp1 *qp1, const struct slots *slots, struct loop *loop,
-	     const struct cm_callbacks *callbacks, uint32_t seed)
+	     const struct cm_callbacks *callbacks, uint64_t secret)
 {
 	qp1->settings = slots->settings;
 	qp1->observer = (struct observer){ BIT(EVENT_KINDS) - 1, notice };
@@ -246,6 +246,6 @@ int qp1_open(struct qp1 *qp1, const struct slots *slots, struct loop *loop,
 					       .observer = &qp1->observer,
 					       .callbacks = callbacks,
 					       .guid = settings_node_guid(qp1->settings),
-					       .seed = seed });
+					       .secret = secret });
 	return open_link(qp1, &slots->all[0], loop);
 }

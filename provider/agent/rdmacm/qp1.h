@@ -39,7 +39,7 @@ struct qp1 {
 };
 
 int qp1_open(struct qp1 *qp1, const struct slots *slots, struct loop *loop,
-	     const struct cm_callbacks *callbacks, uint32_t seed);
+	     const struct cm_callbacks *callbacks, uint64_t secret);
 
 /* These two enclose any use of `cm`. The second sends what it had to say. */
 void qp1_begin(struct qp1 *qp1);

@@ -1,9 +1,6 @@
 #include "provider/agent/rdmacm/rdmacm.h"
 
-#include <sys/random.h>
-
 #include "provider/agent/rdmacm/incoming.h"
-#include "provider/protocol/clock.h"
 
 /* librdmacm indexes smaller handles in pages that it never frees, though it does not need them. */
 #define FIRST_HANDLE 0x10000
@@ -11,11 +8,7 @@
 
 uint32_t rdmacm_random(void)
 {
-	uint32_t value;
-
-	if (getrandom(&value, sizeof(value), GRND_NONBLOCK) != sizeof(value))
-		value = (uint32_t)clock_now();
-	return value;
+	return (uint32_t)fresh_secret();
 }
 
 int rdmacm_open(struct rdmacm *rdmacm, const struct settings *settings, const struct slots *slots,
@@ -28,7 +21,7 @@ int rdmacm_open(struct rdmacm *rdmacm, const struct settings *settings, const st
 	table_init(&rdmacm->groups, FIRST_HANDLE, HANDLES, 0);
 	ports_init(&rdmacm->ports, rdmacm_random());
 	routing_init(&rdmacm->routing);
-	return qp1_open(&rdmacm->qp1, slots, loop, &incoming_callbacks, rdmacm_random());
+	return qp1_open(&rdmacm->qp1, slots, loop, &incoming_callbacks, fresh_secret());
 }
 
 bool rdmacm_is_busy(const struct rdmacm *rdmacm)
