@@ -205,6 +205,7 @@ static int request_channel(int connection, struct reply *reply)
 	memcpy(request.program, program_invocation_short_name,
 	       strnlen(program_invocation_short_name, sizeof(request.program) - 1));
 	request.trace = table.settings.trace;
+	request.secret = settings_secret(&table.settings);
 	error = message_send(connection, &request, sizeof(request), &own_stderr);
 	if (!error)
 		error = message_await_reply(connection, reply, &token, 1);

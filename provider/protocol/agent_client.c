@@ -302,6 +302,28 @@ int agent_borrow_socket(const struct agent_session *session, const struct in6_ad
 	return release_cancellation(cancellation, error ? error : borrowed.fds[0]);
 }
 
+int agent_join_group(const struct agent_session *session, const struct in6_addr *group)
+{
+	int cancellation = hold_cancellation();
+	struct request request = { .type = REQUEST_JOIN_GROUP };
+	struct descriptors joined = { 0 };
+	int error;
+
+	request.borrow.address = *group;
+	error = call_aside(session->fd, &request, &joined, 1);
+	return release_cancellation(cancellation, error ? error : joined.fds[0]);
+}
+
+int agent_leave_group(const struct agent_session *session, const struct in6_addr *group)
+{
+	int cancellation = hold_cancellation();
+	struct request request = { .type = REQUEST_LEAVE_GROUP };
+	struct descriptors none;
+
+	request.borrow.address = *group;
+	return release_cancellation(cancellation, call_aside(session->fd, &request, &none, 0));
+}
+
 int agent_take_orders(const struct agent_session *session, bool is_traced)
 {
 	int cancellation = hold_cancellation();

@@ -43,6 +43,10 @@ int agent_visit(const struct in6_addr *address, uint16_t port, struct agent_sess
 int agent_borrow_socket(const struct agent_session *session, const struct in6_addr *address,
 			unsigned int slot);
 
+/* Returns a socket in a multicast group. It is one until agent_leave_group, or the session ends. */
+int agent_join_group(const struct agent_session *session, const struct in6_addr *group);
+int agent_leave_group(const struct agent_session *session, const struct in6_addr *group);
+
 /* From now on the session's descriptor also brings orders: see inquiry.h. One may wait already. */
 int agent_take_orders(const struct agent_session *session, bool is_traced);
 

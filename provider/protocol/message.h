@@ -11,7 +11,7 @@
 #include "provider/protocol/settings.h"
 
 /* Covers the messages and the board. A hello's type and version, and the reply, never change. */
-#define PROTOCOL_VERSION 5
+#define PROTOCOL_VERSION 6
 
 enum request_type {
 	REQUEST_HELLO,	       /* first, and only once */
@@ -24,6 +24,8 @@ enum request_type {
 	REQUEST_OVERVIEW,      /* gives a file with a `struct overview` */
 	REQUEST_ORDER,	       /* is a `struct order` */
 	REQUEST_PORT_COUNTERS, /* gives a file with a `struct port_counters` */
+	REQUEST_JOIN_GROUP,    /* gives a socket in the group `borrow.address`; for members */
+	REQUEST_LEAVE_GROUP,   /* takes that socket out of it */
 };
 
 enum role {

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "provider/agent/inspect/programs.h"
 #include "provider/agent/rdmacm/events.h"
 #include "provider/agent/rdmacm/explain.h"
 #include "provider/agent/rdmacm/multicast.h"
@@ -18,7 +19,6 @@ struct cm_id *id_create(struct rdmacm *rdmacm, uint16_t port_space, enum ibv_qp_
 	id->rdmacm = rdmacm;
 	id->qp_type = qp_type;
 	id->source.port_space = port_space;
-	id->psn = rdmacm_random() & PSN_MASK;
 	id->qkey = RDMA_UDP_QKEY;
 	list_init(&id->in_channel);
 	list_init(&id->source.node);
@@ -87,6 +87,7 @@ int id_command_create(struct command *command)
 			"The device has %u ids, and its limit is %d. Destroy those that are done.",
 			command->channel->rdmacm->ids.count, MAX_IDS);
 	id->uid = in->uid;
+	id->psn = program_draw_psn(command->channel->program, false) & PSN_MASK;
 	id_set_channel(id, command->channel);
 	out->id = id->entry.id;
 	return 0;

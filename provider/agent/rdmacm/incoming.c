@@ -1,4 +1,5 @@
 #include "provider/agent/rdmacm/incoming.h"
+#include "provider/agent/inspect/programs.h"
 
 #include "provider/agent/rdmacm/device.h"
 #include "provider/agent/rdmacm/events.h"
@@ -138,6 +139,7 @@ static struct cm_id *add_requester(struct cm_id *listener, struct cm_connection 
 		return NULL;
 	}
 	id->state = ID_CONNECTING;
+	id->psn = program_draw_psn(listener->channel->program, true) & PSN_MASK;
 	id->source.endpoint = ends->ours;
 	id->destination = ends->theirs;
 	id->has_device = true;
