@@ -108,6 +108,30 @@ static int answer_borrow_socket(struct client *client, const union any_request *
 	return 0;
 }
 
+static int answer_join_group(struct client *client, const union any_request *request,
+			     struct answer *answer)
+{
+	int fd = client->slot == NOT_HELD
+			 ? -EINVAL
+			 : memberships_join(&client->agent->slots.memberships, client->slot,
+					    &request->plain.borrow.address);
+
+	if (fd < 0)
+		return fd;
+	answer->lent = (struct descriptors){ 1, { fd } };
+	return 0;
+}
+
+static int answer_leave_group(struct client *client, const union any_request *request,
+			      struct answer *answer)
+{
+	if (client->slot == NOT_HELD)
+		return -EINVAL;
+	memberships_leave(&client->agent->slots.memberships, client->slot,
+			  &request->plain.borrow.address);
+	return 0;
+}
+
 static int answer_open_channel(struct client *client, const union any_request *request,
 			       struct answer *answer)
 {
@@ -146,6 +170,8 @@ static const struct handler {
 	[REQUEST_ORDER] = { answer_order, BIT(ROLE_VISITOR), sizeof(struct order) },
 	[REQUEST_PORT_COUNTERS] = { answer_port_counters, BIT(ROLE_VISITOR),
 				    sizeof(struct request) },
+	[REQUEST_JOIN_GROUP] = { answer_join_group, BIT(ROLE_MEMBER), sizeof(struct request) },
+	[REQUEST_LEAVE_GROUP] = { answer_leave_group, BIT(ROLE_MEMBER), sizeof(struct request) },
 };
 
 int request_answer(struct client *client, const union any_request *request, size_t length,

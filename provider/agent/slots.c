@@ -78,6 +78,7 @@ int slots_open(struct slots *slots, const struct settings *settings, struct boar
 	slots->settings = settings;
 	slots->board = board;
 	list_init(&slots->free);
+	memberships_init(&slots->memberships, settings, board);
 	return error ? error : make_slot(slots, complaint);
 }
 
@@ -126,6 +127,7 @@ void slots_give_back(struct slots *slots, unsigned int slot)
 {
 	struct board_slot *shared = &slots->board->slots[slot];
 
+	memberships_leave(&slots->memberships, slot, NULL);
 	counters_add(&slots->departed, (const struct counters *)shared->counters);
 	atomic_store(&shared->capture, 0);
 	atomic_store(&shared->answering, false);
@@ -137,6 +139,8 @@ void slots_give_back(struct slots *slots, unsigned int slot)
 
 int slots_socket(const struct slots *slots, unsigned int slot, const struct in6_addr *address)
 {
+	if (address_is_multicast(address))
+		return memberships_socket(&slots->memberships, slot, address);
 	for (unsigned int i = 0; i < slots->settings->address_count; i++)
 		if (slot < slots->count && address_equal(address, &slots->settings->addresses[i]))
 			return slots->all[slot].sockets[i];

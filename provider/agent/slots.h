@@ -5,6 +5,7 @@
 #pragma once
 
 #include "provider/agent/loop.h"
+#include "provider/agent/memberships.h"
 #include "provider/protocol/board.h"
 #include "provider/protocol/complaint.h"
 #include "provider/protocol/settings.h"
@@ -22,6 +23,7 @@ struct slots {
 	unsigned int count;
 	struct list free;	  /* the longest unused first */
 	struct counters departed; /* of those who held slots before */
+	struct memberships memberships;
 };
 
 /* Takes the UDP port on every address, and makes slot 0. The caller holds the agent's names. */
@@ -33,5 +35,5 @@ void slots_close(struct slots *slots);
 int slots_take(struct slots *slots, int pid, struct complaint *complaint);
 void slots_give_back(struct slots *slots, unsigned int slot);
 
-/* Returns a socket that stays the slot's, or -ENOENT. */
+/* Returns a socket that stays the slot's, or -ENOENT. The address may be a group's. */
 int slots_socket(const struct slots *slots, unsigned int slot, const struct in6_addr *address);

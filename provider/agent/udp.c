@@ -36,6 +36,47 @@ int udp_open(const struct settings *settings, const struct in6_addr *address, un
 	return fd;
 }
 
+static int change_group(const struct settings *settings, const struct in6_addr *group, int fd,
+			int how)
+{
+	struct group_req request = { .gr_interface = settings->ifindex };
+	union socket_address name;
+	socklen_t length = address_to_socket(group, settings->port, settings->ifindex, &name);
+
+	memcpy(&request.gr_group, &name, length);
+	return setsockopt(fd, address_is_ipv4(group) ? SOL_IP : SOL_IPV6, how, &request,
+			  sizeof(request));
+}
+
+int udp_open_group(const struct settings *settings, const struct in6_addr *group)
+{
+	union socket_address name;
+	socklen_t length = address_to_socket(group, settings->port, settings->ifindex, &name);
+	bool ipv4 = address_is_ipv4(group);
+	int fd = socket(name.any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	int error;
+
+	if (fd < 0)
+		return -errno;
+	error = socket_set_roce_options(fd, name.any.sa_family, settings->ifindex);
+	/* Without this, it would also get the group's traffic from other interfaces. */
+	setsockopt(fd, ipv4 ? SOL_IP : SOL_IPV6, ipv4 ? IP_MULTICAST_ALL : IPV6_MULTICAST_ALL,
+		   &(int){ 0 }, sizeof(int));
+	if (!error &&
+	    (setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) ||
+	     bind(fd, &name.any, length) || change_group(settings, group, fd, MCAST_JOIN_GROUP)))
+		error = -errno;
+	if (error)
+		close(fd);
+	return error ? error : fd;
+}
+
+void udp_close_group(const struct settings *settings, const struct in6_addr *group, int fd)
+{
+	change_group(settings, group, fd, MCAST_LEAVE_GROUP);
+	close(fd);
+}
+
 int udp_steer(int fd, unsigned int slot_count)
 {
 	/* It sees the UDP payload. Loading past the end of a short one returns 0. */

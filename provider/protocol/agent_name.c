@@ -5,20 +5,24 @@
 #include <signal.h>
 #include <stddef.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 #include "provider/protocol/message.h"
 #include "transport/base/address.h"
 
+#define NAME_PREFIX "uroce/"
+/* The flags, type and state of a listener in /proc/net/unix. */
+#define LISTENING " 00010000 0005 01 "
 /* What the kernel reports for every user that our user namespace does not map. */
 #define OVERFLOW_UID 65534
 
 static int open_name(const struct in6_addr *address, uint16_t port, bool take)
 {
 	struct sockaddr_un name = { .sun_family = AF_UNIX };
-	int text_length = snprintf(name.sun_path + 1, sizeof(name.sun_path) - 1, "uroce/%s/%d",
-				   address_text(address).text, port);
+	int text_length = snprintf(name.sun_path + 1, sizeof(name.sun_path) - 1,
+				   NAME_PREFIX "%s/%d", address_text(address).text, port);
 	socklen_t length = offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)text_length;
 	int fd =
 		descriptor_adopt(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
@@ -42,6 +46,34 @@ int agent_name_take(const struct in6_addr *address, uint16_t port)
 int agent_name_connect(const struct in6_addr *address, uint16_t port)
 {
 	return open_name(address, port, false);
+}
+
+static int visit_line(char *line, agent_name_visitor *visit, void *context)
+{
+	char *name = strstr(line, " @" NAME_PREFIX);
+	struct in6_addr address;
+
+	if (!name || !strstr(line, LISTENING))
+		return 0;
+	name += strlen(" @" NAME_PREFIX);
+	if (!address_parse(strsep(&name, "/"), &address) || !name)
+		return 0;
+	return visit(&address, (uint16_t)strtoul(name, NULL, 10), context);
+}
+
+int agent_names_visit(agent_name_visitor *visit, void *context)
+{
+	/* Not /proc/net, which is gone once the main thread has ended. */
+	FILE *sockets = fopen("/proc/thread-self/net/unix", "re");
+	char line[512];
+	int error = 0;
+
+	if (!sockets)
+		return -ENOENT;
+	while (!error && fgets(line, sizeof(line), sockets))
+		error = visit_line(line, visit, context);
+	fclose(sockets);
+	return error;
 }
 
 static bool every_user_is_mapped(void)

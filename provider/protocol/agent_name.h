@@ -17,3 +17,8 @@ int agent_name_connect(const struct in6_addr *address, uint16_t port);
 
 /* Anyone can reach such a name, so both ends ask who the other is. -EPERM for another user. */
 int agent_name_check_peer(int fd, struct ucred *peer);
+
+typedef int agent_name_visitor(const struct in6_addr *address, uint16_t port, void *context);
+
+/* Calls `visit` for every name that anyone listens on, until it fails. -ENOENT without /proc. */
+int agent_names_visit(agent_name_visitor *visit, void *context);

@@ -16,6 +16,7 @@
 #define DEBT_BITS 1024
 #define SLOT_COUNTERS 1024
 #define SLOT_NOTES 16
+#define MAX_MEMBERSHIPS (MAX_SLOTS * 256)
 
 /* Why the holder did not act on, or could not send, packets from `source` to `dest_qp`. */
 struct board_note {
@@ -65,10 +66,23 @@ struct board_slot {
 	_Alignas(64) atomic_uint reserved[MAX_SENDERS];
 };
 
+/* A process' socket in a multicast group. Written by the agent, the ticket last. */
+struct membership {
+	atomic_uint ticket; /* differs from those of the place's earlier entries; 0 if it is free */
+	uint32_t slot;
+	struct in6_addr group;
+};
+
 struct board {
 	/* No sender number in use is this high. */
 	atomic_uint sender_limit;
+	struct in6_addr first_address; /* of the agent */
+	/* A process that has joined a group adds 1 here, on the board of every agent. */
+	atomic_uint joins;
+	/* No membership's place is this high. */
+	atomic_uint membership_limit;
 	struct board_slot slots[MAX_SLOTS];
+	struct membership memberships[MAX_MEMBERSHIPS];
 };
 
 static inline unsigned int slot_of_qp(uint32_t qpn)

@@ -2,11 +2,8 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "provider/protocol/message.h"
-#include "provider/protocol/socket_options.h"
 #include "provider/verbs/qp.h"
 #include "transport/engine/multicast.h"
 
@@ -15,26 +12,6 @@ struct group_socket {
 	struct in6_addr address;
 	int fd;
 };
-
-static int join(int fd, const struct settings *settings, const struct in6_addr *address)
-{
-	union socket_address name;
-	socklen_t length = address_to_socket(address, settings->port, settings->ifindex, &name);
-	bool ipv4 = address_is_ipv4(address);
-	struct group_req request = { .gr_interface = settings->ifindex };
-	int error = socket_set_roce_options(fd, name.any.sa_family, settings->ifindex);
-
-	memcpy(&request.gr_group, &name, length);
-	/* Without this, it would also get the group's traffic from other interfaces. */
-	setsockopt(fd, ipv4 ? SOL_IP : SOL_IPV6, ipv4 ? IP_MULTICAST_ALL : IPV6_MULTICAST_ALL,
-		   &(int){ 0 }, sizeof(int));
-	if (!error &&
-	    (setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) ||
-	     bind(fd, &name.any, length) ||
-	     setsockopt(fd, ipv4 ? SOL_IP : SOL_IPV6, MCAST_JOIN_GROUP, &request, sizeof(request))))
-		error = -errno;
-	return error;
-}
 
 static void close_socket(struct device *device, struct group_socket *socket)
 {
@@ -45,31 +22,33 @@ static void close_socket(struct device *device, struct group_socket *socket)
 	free(socket);
 }
 
-static int open_socket(struct device *device, const struct in6_addr *address)
+static void leave(struct device *device, struct group_socket *socket)
 {
-	/* Not by socket(), where librspreload would give us an rsocket. */
-	int fd = descriptor_adopt((int)syscall(SYS_socket,
-					       address_is_ipv4(address) ? AF_INET : AF_INET6,
-					       SOCK_DGRAM | SOCK_CLOEXEC, 0));
-	struct group_socket *socket;
+	agent_leave_group(&device->session, &socket->address);
+	close_socket(device, socket);
+}
+
+static int join(struct device *device, const struct in6_addr *address)
+{
+	struct group_socket *socket = malloc(sizeof(*socket));
+	int fd = socket ? agent_join_group(&device->session, address) : -ENOMEM;
 	int error;
 
-	if (fd < 0)
+	if (fd < 0) {
+		/* A reply that we had no descriptor for has made us a member all the same. */
+		agent_leave_group(&device->session, address);
+		free(socket);
 		return fd;
-	socket = malloc(sizeof(*socket));
-	if (!socket) {
-		descriptor_close(fd);
-		return -ENOMEM;
 	}
 	*socket = (struct group_socket){ .address = *address, .fd = fd };
 	list_append(&device->group_sockets, &socket->link);
-	error = join(fd, &device->settings, address);
-	if (!error)
-		error = udp_attach(device->link, address, fd);
+	error = udp_attach(device->link, address, fd);
 	if (!error)
 		error = progress_watch_socket(device, fd);
 	if (error)
-		close_socket(device, socket);
+		leave(device, socket);
+	else
+		neighbours_announce_join(&device->neighbours);
 	return error;
 }
 
@@ -83,7 +62,7 @@ static int detach(struct device *device, struct qp *qp, struct in6_addr address)
 		struct group_socket *socket = container_of(node, struct group_socket, link);
 
 		if (address_equal(&socket->address, &address))
-			close_socket(device, socket);
+			leave(device, socket);
 	}
 	return 0;
 }
@@ -105,7 +84,7 @@ static int attach(struct device *device, struct qp *qp, struct in6_addr address)
 		error = multicast_attach(qp, &address);
 	if (error || !is_new)
 		return error;
-	error = open_socket(device, &address);
+	error = join(device, &address);
 	if (error)
 		multicast_detach(qp, &address);
 	return error;

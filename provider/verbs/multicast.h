@@ -1,5 +1,4 @@
-/* Multicast. A slot's socket gets none, so the process has a socket for each group that it is in.
- */
+/* Multicast. The agent gives the process a socket for each group that it is in. */
 #pragma once
 
 #include <infiniband/verbs.h>

@@ -1,4 +1,4 @@
-#include "provider/verbs/neighbours.h"
+#include "provider/verbs/neighbour_state.h"
 
 #include <errno.h>
 #include <linux/sock_diag.h>
@@ -15,28 +15,6 @@ enum {
 	LEAST_LEASE = 64 << 10,
 	LONG_LEASE = 256 << 10,
 	MAX_WINDOW = 2 << 20,
-};
-
-/* An address that an agent on this machine serves. */
-struct host {
-	struct list link;
-	struct in6_addr address;
-	struct agent_session session;
-	bool is_visited; /* else the session is the device's own */
-	struct neighbour *slots[MAX_SLOTS];
-};
-
-struct neighbour {
-	struct host *host;
-	unsigned int slot;
-	struct board_slot *board;
-	int socket; /* or -1, until `retry_at` */
-	uint64_t retry_at;
-	/* What we have reserved is the sum of these: not yet used, and used but not yet sent. */
-	uint32_t credit, spent;
-	uint32_t next_lease;
-	bool may_keep_credit;
-	struct list unsettled;
 };
 
 struct socket_memory {
@@ -74,8 +52,8 @@ static struct host *add_host(struct neighbours *neighbours, const struct in6_add
 	return host;
 }
 
-static struct host *find_host(struct neighbours *neighbours, const struct in6_addr *address,
-			      bool ask_afresh)
+struct host *neighbours_find_host(struct neighbours *neighbours, const struct in6_addr *address,
+				  bool ask_afresh)
 {
 	unsigned int place = address->s6_addr[15] % REMEMBERED_STRANGERS;
 	struct host *host;
@@ -97,19 +75,46 @@ static struct host *find_host(struct neighbours *neighbours, const struct in6_ad
 	return host;
 }
 
-static struct neighbour *neighbour_at(struct host *host, unsigned int slot)
+struct neighbour *neighbour_create(struct host *host, unsigned int slot)
 {
-	struct neighbour *neighbour = host->slots[slot];
+	struct neighbour *neighbour = malloc(sizeof(*neighbour));
 
-	if (neighbour)
-		return neighbour;
-	neighbour = malloc(sizeof(*neighbour));
 	if (!neighbour)
 		return NULL;
 	*neighbour = (struct neighbour){ host, slot, &host->session.board->slots[slot], -1,
 					 .next_lease = LEAST_LEASE };
 	list_init(&neighbour->unsettled);
-	return host->slots[slot] = neighbour;
+	list_init(&neighbour->in_group);
+	return neighbour;
+}
+
+static void free_neighbour(struct neighbour *neighbour)
+{
+	if (!neighbour)
+		return;
+	if (neighbour->socket >= 0)
+		descriptor_close(neighbour->socket);
+	list_remove(&neighbour->unsettled);
+	list_remove(&neighbour->in_group);
+	free(neighbour);
+}
+
+static struct neighbour *neighbour_at(struct host *host, unsigned int slot)
+{
+	if (!host->slots[slot])
+		host->slots[slot] = neighbour_create(host, slot);
+	return host->slots[slot];
+}
+
+static bool borrow_socket(const struct neighbours *neighbours, struct neighbour *neighbour,
+			  const struct in6_addr *address)
+{
+	if (neighbour->socket < 0 && neighbours->now >= neighbour->retry_at) {
+		neighbour->socket =
+			agent_borrow_socket(&neighbour->host->session, address, neighbour->slot);
+		neighbour->retry_at = neighbours->now + SECOND;
+	}
+	return neighbour->socket >= 0;
 }
 
 /* Returns the live process on this machine that the route leads to, or NULL. */
@@ -121,34 +126,41 @@ static struct neighbour *find_neighbour(struct neighbours *neighbours, const str
 	if (!neighbour || neighbour->slot != slot ||
 	    !address_equal(&neighbour->host->address, &route->destination)) {
 		struct host *host =
-			slot < MAX_SLOTS ? find_host(neighbours, &route->destination, false) : NULL;
+			slot < MAX_SLOTS
+				? neighbours_find_host(neighbours, &route->destination, false)
+				: NULL;
 
 		neighbours->latest = neighbour = host ? neighbour_at(host, slot) : NULL;
 	}
 	if (!neighbour || !atomic_load_explicit(&neighbour->board->pid, memory_order_relaxed))
 		return NULL;
-	if (neighbour->socket < 0 && neighbours->now >= neighbour->retry_at) {
-		neighbour->socket =
-			agent_borrow_socket(&neighbour->host->session, &route->destination, slot);
-		neighbour->retry_at = neighbours->now + SECOND;
-	}
-	return neighbour->socket < 0 ? NULL : neighbour;
+	return borrow_socket(neighbours, neighbour, &route->destination) ? neighbour : NULL;
 }
 
 const struct board_slot *neighbours_board(struct neighbours *neighbours, const struct route *route)
 {
-	const struct host *host = find_host(neighbours, &route->destination, true);
+	const struct host *host = neighbours_find_host(neighbours, &route->destination, true);
 	unsigned int slot = slot_of_qp(route->dest_qp);
 
 	/* What names no slot goes to the agent's. */
 	return host ? &host->session.board->slots[slot < MAX_SLOTS ? slot : 0] : NULL;
 }
 
-static void publish_reservation(const struct neighbour *neighbour, uint32_t more,
-				memory_order order)
+static void publish_reservation(struct neighbour *neighbour, uint32_t more, memory_order order)
 {
-	atomic_store_explicit(&neighbour->board->reserved[neighbour->host->session.sender],
-			      neighbour->credit + neighbour->spent + more, order);
+	atomic_uint *ours = &neighbour->board->reserved[neighbour->host->session.sender];
+	uint32_t for_other_sockets =
+		atomic_load_explicit(ours, memory_order_relaxed) - neighbour->published;
+
+	neighbour->published = neighbour->credit + neighbour->spent + more;
+	atomic_store_explicit(ours, for_other_sockets + neighbour->published, order);
+}
+
+void neighbour_dismiss(struct neighbour *neighbour)
+{
+	neighbour->credit = neighbour->spent = 0;
+	publish_reservation(neighbour, 0, memory_order_release);
+	free_neighbour(neighbour);
 }
 
 /*
@@ -188,8 +200,8 @@ static void ring(const struct neighbour *neighbour)
 	atomic_fetch_add_explicit(&neighbour->board->doorbell, 1, memory_order_release);
 }
 
-static bool admit_local(struct neighbours *neighbours, struct neighbour *neighbour, uint32_t cost,
-			enum traffic traffic)
+static bool has_credit(struct neighbours *neighbours, struct neighbour *neighbour, uint32_t cost,
+		       enum traffic traffic)
 {
 	list_append_once(&neighbours->unsettled, &neighbour->unsettled);
 	/* Data must not live on the room that is kept for ACKs. */
@@ -198,14 +210,16 @@ static bool admit_local(struct neighbours *neighbours, struct neighbour *neighbo
 		      traffic == TRAFFIC_ACK && !neighbour->may_keep_credit ? cost
 									    : neighbour->next_lease,
 		      traffic);
-	if (neighbour->credit < cost)
-		return false;
+	return neighbour->credit >= cost;
+}
+
+static void spend(struct neighbour *neighbour, uint32_t cost)
+{
 	/* Once before the send, since the packet arrives well before the call returns. */
 	if (!neighbour->spent)
 		ring(neighbour);
 	neighbour->credit -= cost;
 	neighbour->spent += cost;
-	return true;
 }
 
 static bool admit_remote(struct neighbours *neighbours, uint32_t cost)
@@ -232,13 +246,42 @@ static bool admit_remote(struct neighbours *neighbours, uint32_t cost)
 	return true;
 }
 
+/* Every member on this machine must have room, and the packet may leave the machine too. */
+static bool admit_to_group(struct neighbours *neighbours, const struct in6_addr *group,
+			   uint32_t cost)
+{
+	members_gather(neighbours, group);
+	list_for_each(node, &neighbours->members) {
+		struct neighbour *member = container_of(node, struct neighbour, in_group);
+
+		if (borrow_socket(neighbours, member, group) &&
+		    !has_credit(neighbours, member, cost, TRAFFIC_DATA))
+			return false;
+	}
+	if (!admit_remote(neighbours, cost))
+		return false;
+	list_for_each(node, &neighbours->members) {
+		struct neighbour *member = container_of(node, struct neighbour, in_group);
+
+		if (member->socket >= 0)
+			spend(member, cost);
+	}
+	return true;
+}
+
 static bool admit(struct gate *gate, const struct route *route, uint32_t cost, enum traffic traffic)
 {
 	struct neighbours *neighbours = container_of(gate, struct neighbours, gate);
 	struct neighbour *neighbour = find_neighbour(neighbours, route);
 
-	return neighbour ? admit_local(neighbours, neighbour, cost, traffic)
-			 : admit_remote(neighbours, cost);
+	if (!neighbour)
+		return neighbours->home && address_is_multicast(&route->destination)
+			       ? admit_to_group(neighbours, &route->destination, cost)
+			       : admit_remote(neighbours, cost);
+	if (!has_credit(neighbours, neighbour, cost, traffic))
+		return false;
+	spend(neighbour, cost);
+	return true;
 }
 
 static void settle(struct gate *gate)
@@ -272,7 +315,7 @@ static struct route_traits describe(struct gate *gate, const struct route *route
 	struct neighbours *neighbours = container_of(gate, struct neighbours, gate);
 	uint32_t buffer;
 
-	if (!neighbours->home || find_host(neighbours, &route->destination, true))
+	if (!neighbours->home || neighbours_find_host(neighbours, &route->destination, true))
 		return (struct route_traits){ .lane = slot_of_qp(route->dest_qp) };
 	/* Our own buffer takes the READ responses, and is the best guess at the peer's. */
 	buffer = socket_memory(neighbours->grant->sockets[0]).values[SK_MEMINFO_RCVBUF];
@@ -304,20 +347,16 @@ void neighbours_init(struct neighbours *neighbours, const struct settings *setti
 	*neighbours = (struct neighbours){ { &ops }, settings, home, grant, watch };
 	list_init(&neighbours->hosts);
 	list_init(&neighbours->unsettled);
+	list_init(&neighbours->members);
 }
 
 static void remove_host(struct neighbours *neighbours, struct host *host)
 {
-	for (unsigned int slot = 0; slot < MAX_SLOTS; slot++) {
-		struct neighbour *neighbour = host->slots[slot];
-
-		if (!neighbour)
-			continue;
-		if (neighbour->socket >= 0)
-			descriptor_close(neighbour->socket);
-		list_remove(&neighbour->unsettled);
-		free(neighbour);
-	}
+	for (unsigned int slot = 0; slot < MAX_SLOTS; slot++)
+		free_neighbour(host->slots[slot]);
+	for (unsigned int place = 0; place < host->member_places; place++)
+		free_neighbour(host->members[place]);
+	free(host->members);
 	if (host->is_visited)
 		agent_leave(&host->session);
 	neighbours->latest = NULL;

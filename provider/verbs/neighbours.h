@@ -24,6 +24,11 @@ struct neighbours {
 	struct list hosts;
 	struct list unsettled;
 	struct neighbour *latest;
+	/* The group that was last sent to, and its members on this machine. */
+	struct in6_addr group;
+	struct list members;
+	bool knows_agents;	 /* all on this machine were visited, */
+	unsigned int joins_seen; /* when our board counted this many joins */
 	/* Addresses lately found to have no agent here. */
 	struct {
 		struct in6_addr address;
@@ -40,6 +45,9 @@ void neighbours_init(struct neighbours *neighbours, const struct settings *setti
 
 /* The route's slot, live or not; NULL unless an agent on this machine serves its address. */
 const struct board_slot *neighbours_board(struct neighbours *neighbours, const struct route *route);
+
+/* Has every sender on this machine look for the members of its groups again. */
+void neighbours_announce_join(struct neighbours *neighbours);
 
 /* Lets go of the agents that have gone, so that their ports are free again. */
 void neighbours_sweep(struct neighbours *neighbours);

@@ -126,8 +126,11 @@ static struct udp_intake exchange(struct device *device, uint64_t now, bool may_
 void round_drain(struct device *device)
 {
 	struct udp_intake intake = { 0 };
+	size_t most = SOCKET_BYTES;
 
-	for (size_t bytes = 0; !intake.drained && bytes < SOCKET_BYTES;
+	for (int i = 1; udp_socket_at(device->link, i) >= 0; i++)
+		most += SOCKET_BYTES;
+	for (size_t bytes = 0; !intake.drained && bytes < most;
 	     bytes += intake.bytes + DATAGRAM_OVERHEAD * intake.packets)
 		intake = exchange(device, round_read_clock(device), false);
 }

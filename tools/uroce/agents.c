@@ -12,7 +12,6 @@
 #include "provider/protocol/clock.h"
 #include "transport/base/address.h"
 
-#define NAME_PREFIX " @uroce/"
 #define MAX_AGENTS 1024
 #define PROGRAM_PATIENCE (3 * SECOND)
 
@@ -226,58 +225,41 @@ static bool is_new(const struct search *search, int pid)
 	return search->count < MAX_AGENTS;
 }
 
-/* `name` is ADDRESS/PORT. */
-static int try_name(struct search *search, char *name)
+static int try_name(const struct in6_addr *address, uint16_t port, void *context)
 {
+	struct search *search = context;
 	const struct settings *wanted = &search->options->settings;
-	const char *address_part = strsep(&name, "/");
-	struct found_agent agent = { .port = name ? (uint16_t)strtoul(name, NULL, 10) : 0 };
-	struct in6_addr address;
+	struct address_text name = address_text(address);
+	struct found_agent agent = { .port = port };
 	struct ucred peer;
 	int error;
 
-	if (!address_parse(address_part, &address) ||
-	    (wanted->port && wanted->port != agent.port) ||
-	    (wanted->address_count && !address_equal(&address, &wanted->addresses[0])))
+	if ((wanted->port && wanted->port != port) ||
+	    (wanted->address_count && !address_equal(address, &wanted->addresses[0])))
 		return 0;
-	agent.fd = agent_name_connect(&address, agent.port);
+	agent.fd = agent_name_connect(address, port);
 	if (agent.fd < 0)
 		return 0;
 	error = agent_name_check_peer(agent.fd, &peer);
 	agent.pid = peer.pid;
 	if (error == -EPERM && wanted->address_count)
 		complain(search->complaint, error,
-			 "the device on %s belongs to user %u, who alone may ask it", address_part,
+			 "the device on %s belongs to user %u, who alone may ask it", name.text,
 			 peer.uid);
 	else
-		error = !error && is_new(search, agent.pid)
-				? visit_agent(search, &agent, address_part)
-				: 0;
+		error = !error && is_new(search, agent.pid) ? visit_agent(search, &agent, name.text)
+							    : 0;
 	close(agent.fd);
 	return error;
-}
-
-static bool is_listening(const char *line)
-{
-	return strstr(line, " 00010000 0005 01 ");
 }
 
 int agents_visit(const struct options *options, agent_visitor *visit, void *context,
 		 struct complaint *complaint)
 {
 	struct search search = { options, visit, context, complaint };
-	FILE *sockets = fopen("/proc/net/unix", "re");
-	char line[512];
-	int error = 0;
+	int error = agent_names_visit(try_name, &search);
 
-	if (!sockets)
-		return complain(complaint, -errno, "cannot read /proc/net/unix; mount /proc");
-	while (!error && fgets(line, sizeof(line), sockets)) {
-		char *name = strstr(line, NAME_PREFIX);
-
-		if (name && is_listening(line))
-			error = try_name(&search, name + strlen(NAME_PREFIX));
-	}
-	fclose(sockets);
+	if (error == -ENOENT && !search.count)
+		return complain(complaint, error, "cannot read /proc/net/unix; mount /proc");
 	return error ? error : search.count;
 }
