@@ -29,3 +29,12 @@ foreach(topology address loopback veth4)
 	uroce_explain_test(peers_${topology} ${CMAKE_CURRENT_SOURCE_DIR}/peers.sh default ${topology}
 		$<TARGET_FILE:explain_puppet> $<TARGET_FILE:explain_peers_test>)
 endforeach()
+
+pkg_check_modules(RDMACM QUIET librdmacm)
+if(RDMACM_FOUND)
+	add_executable(explain_crossing_test crossing_test.c)
+	target_link_libraries(explain_crossing_test PRIVATE explain_said rdmacm_fixture)
+	add_dependencies(explain_tests explain_crossing_test)
+	uroce_explain_test(crossing ${CMAKE_CURRENT_SOURCE_DIR}/crossing.sh default
+		$<TARGET_FILE:explain_crossing_test>)
+endif()

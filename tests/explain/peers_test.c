@@ -97,6 +97,36 @@ static void begin_impatient(void)
 	ours.timeout = SHORTEST_TIMEOUT;
 }
 
+static void begin_with_traffic(void)
+{
+	begin();
+	ours.timeout = is_afar() ? 15 : SHORTEST_TIMEOUT;
+	join();
+	PERFORM(self, request_for(self, IBV_WR_RDMA_WRITE, SMALL), IBV_WC_SUCCESS);
+}
+
+static void ping_in_vain(enum ibv_wr_opcode opcode)
+{
+	PERFORM(self, request_for(self, opcode, 0), IBV_WC_RETRY_EXC_ERR);
+	CHECK_EQUAL(lines_said(), 0);
+	CHECK_EQUAL(lines_said_by(peer.pid), 0);
+}
+
+/* As UCX flushes an endpoint that it closes. */
+CASE(empty_write_to_a_peer_that_has_gone_gets_no_line)
+{
+	begin_with_traffic();
+	dismiss_peer();
+	ping_in_vain(IBV_WR_RDMA_WRITE);
+}
+
+CASE(empty_read_from_a_destroyed_qp_gets_no_line)
+{
+	begin_with_traffic();
+	order((struct order){ ORDER_REPLACE_QP });
+	ping_in_vain(IBV_WR_RDMA_READ);
+}
+
 CASE(qp_was_replaced)
 {
 	begin_impatient();
@@ -207,6 +237,23 @@ CASE(peer_gone)
 	dismiss_peer();
 	write_in_vain(SMALL);
 	EXPECT_SAID("he peer is gone");
+}
+
+CASE(empty_write_with_immediate_data_is_a_lost_message)
+{
+	begin_with_traffic();
+	order((struct order){ ORDER_REPLACE_QP });
+	PERFORM(self, request_for(self, IBV_WR_RDMA_WRITE_WITH_IMM, 0), IBV_WC_RETRY_EXC_ERR);
+	EXPECT_REASON("There is no QP 0x%06x: it was destroyed", ours.dest_qp_num);
+}
+
+CASE(empty_write_to_a_peer_that_never_answered)
+{
+	begin_impatient();
+	theirs.qp_state = IBV_QPS_INIT;
+	join();
+	write_in_vain(0);
+	EXPECT_REASON("It is in INIT*Bring it to RTR");
 }
 
 CASE(path_mtus_differ)

@@ -64,9 +64,14 @@ void expect_said(const char *file, int line, pid_t pid, const char *format, ...)
 	}
 }
 
+int lines_said_by(pid_t pid)
+{
+	return count_matches(pid, "*", false);
+}
+
 int lines_said(void)
 {
-	return count_matches(getpid(), "*", false);
+	return lines_said_by(getpid());
 }
 
 struct endpoint *numbered(struct endpoint *endpoint)

@@ -17,6 +17,7 @@ __attribute__((format(printf, 4, 5))) void expect_said(const char *file, int lin
 
 /* How many lines this process has printed so far. */
 int lines_said(void);
+int lines_said_by(pid_t pid);
 
 /* An endpoint whose requests and receives have wr_ids from 7. */
 struct endpoint *numbered(struct endpoint *endpoint);

@@ -46,6 +46,16 @@ __attribute__((format(printf, 1, 2))) static void expect_said(const char *format
 	CHECK(strstr(text, words));
 }
 
+/* Ends the overhearing. An event's explanation is printed before the program has the event. */
+static void expect_nothing_said(void)
+{
+	bool has_spoken = was_said("uroce");
+
+	expect_said("%s", "");
+	fputs(text, stderr);
+	CHECK(!has_spoken);
+}
+
 static struct rdma_cm_id *call(const char *address, uint16_t port)
 {
 	struct rdma_cm_id *client = give_qp(make_client(address, port, RDMA_PS_TCP));
@@ -129,6 +139,51 @@ CASE(a_rejection_names_the_program)
 	EXPECT_CM(client, REJECTED, REJECTED_BY_CONSUMER);
 	expect_said("The peer (pid %d) says: The program called rdma_reject, with 2 bytes",
 		    getpid());
+}
+
+static const struct tie {
+	const char *name;
+	bool calls_back, has_connected;
+} ties[] = {
+	{ "both_have_asked", true, true },
+	{ "the_winner_has_yet_to_ask", true, false },
+	{ "no_tie", false },
+};
+
+/* A child has the line printed afresh, where its parent would count it as a repeat. */
+static void lose_the_tie(int line, const void *row)
+{
+	const struct tie *tie = row;
+	uint16_t port = port_of(make_listener(ETHERNET, RDMA_PS_TCP));
+	struct rdma_cm_id *client;
+
+	tell(line, &port, sizeof(port));
+	hear(line, &port, sizeof(port));
+	client = make_client(ETHERNET, port, RDMA_PS_TCP);
+	overhear();
+	CHECK_EQUAL(rdma_connect(client, &(struct rdma_conn_param){ .qp_num = 0x123 }), 0);
+	EXPECT_CM(client, REJECTED, REJECTED_BY_CONSUMER);
+	if (tie->calls_back)
+		expect_nothing_said();
+	else
+		expect_said("The program called rdma_reject, with 4 bytes");
+}
+
+/* As libfabric's rxm does between MPI ranks. */
+CASES(of_two_programs_that_call_each_other_one_is_rejected_in_silence, ties)
+{
+	struct child child = child_start(lose_the_tie, row);
+	struct rdma_cm_id *listener = make_listener(ETHERNET, RDMA_PS_TCP);
+	uint16_t ours = port_of(listener), theirs;
+
+	hear(child.line, &theirs, sizeof(theirs));
+	if (row->has_connected)
+		call(ETHERNET, theirs);
+	else if (row->calls_back)
+		make_client(ETHERNET, theirs, RDMA_PS_TCP);
+	tell(child.line, &ours, sizeof(ours));
+	CHECK_EQUAL(rdma_reject(next_request(listener), "mine", 4), 0);
+	CHECK_EQUAL(child_wait(child), 0);
 }
 
 static void die_with_a_request(int line, const void *unused)

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "provider/agent/rdmacm/crossing.h"
 #include "provider/agent/rdmacm/device.h"
 #include "provider/agent/rdmacm/events.h"
 #include "provider/protocol/clock.h"
@@ -153,13 +154,20 @@ static const struct wording {
 	[RDMA_CM_EVENT_DISCONNECTED] = { "DISCONNECTED", word_disconnected },
 };
 
+static bool lost_a_tie(const struct cm_id *id, const struct cm_message *message)
+{
+	return message && message->kind == CM_REJ && message->reason == CM_REJECT_CONSUMER &&
+	       id->connection->is_active && crossing_explains(id, message);
+}
+
 void explain_event(struct cm_event *event, const struct cm_message *message)
 {
 	const struct wording *wording = &wordings[event->response.event];
 	int status = (int)event->response.status;
 	const struct cm_id *id = event->id;
 
-	if (!status || !wording->word || !id->channel->wants_explanations)
+	if (!status || !wording->word || !id->channel->wants_explanations ||
+	    lost_a_tie(id, message))
 		return;
 	event->explanation = calloc(1, sizeof(*event->explanation));
 	if (!event->explanation)

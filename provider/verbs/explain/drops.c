@@ -31,6 +31,21 @@ static bool is_tried_in_vain(struct device *device, const struct event *event)
 	return ++knock->tries == TELLING_TRIES;
 }
 
+/* An empty WRITE or READ asks only whether the QP is still there, and silence is the answer. */
+static bool is_ping_of_closed_qp(const struct device *device, const struct event *event)
+{
+	const struct packet *packet = event->packet;
+	const struct opcode_info *info = &opcode_table[packet->opcode];
+
+	if ((info->operation != OPERATION_WRITE && info->operation != OPERATION_READ) ||
+	    (info->flags & (HAS_RETH | HAS_IMMEDIATE)) != HAS_RETH || packet->dma_length)
+		return false;
+	if (event->fault.cause == CAUSE_QP_NOT_READY)
+		return event->fault.seen == IBV_QPS_ERR;
+	return event->fault.cause == CAUSE_NO_SUCH_QP &&
+	       explainer_find_death(device, packet->dest_qp, false);
+}
+
 /* A sender that can read our notes gives the reason itself, when its request fails. */
 static bool is_reliable_mistake(struct device *device, const struct scene *scene,
 				const struct event *event)
@@ -43,7 +58,8 @@ static bool is_reliable_mistake(struct device *device, const struct scene *scene
 		return true;
 	if (cause == CAUSE_PSN_AHEAD && scene->qp && scene->qp->responder.has_executed)
 		return false;
-	return unanswered & cause_bit(cause) && is_tried_in_vain(device, event) &&
+	return unanswered & cause_bit(cause) && !is_ping_of_closed_qp(device, event) &&
+	       is_tried_in_vain(device, event) &&
 	       !neighbours_board(&device->neighbours,
 				 &(struct route){ .destination = event->envelope->source });
 }

@@ -142,6 +142,29 @@ static void word_overrun(struct device *device, const struct event *event, struc
 		 plural(users), most);
 }
 
+/*
+ * Middleware flushes or tests a connection with an empty WRITE or READ. If both ends close at once,
+ * the slower one's goes unanswered, as on a NIC, and no data is lost.
+ */
+static bool is_lost_ping(struct device *device, const struct qp *qp, const struct event *event)
+{
+	const struct send_queue *queue = &qp->sq;
+	uint32_t first = queue->completed - (event->kind == EVENT_FAILED);
+
+	if (event->fault.cause != CAUSE_TIMEOUT)
+		return false;
+	for (uint32_t number = first; number != queue->posted; number++) {
+		const struct work_request *request = send_queue_at(queue, number);
+		enum operation operation = request->kind->operation;
+
+		if (request->length || request->kind->last_header ||
+		    (operation != OPERATION_WRITE && operation != OPERATION_READ))
+			return false;
+	}
+	/* With timeout 0 it never fails, and the program hangs. */
+	return qp->attr.timeout && peer_has_closed(device, qp);
+}
+
 static void explain_failure(struct device *device, const struct scene *scene,
 			    const struct event *event)
 {
@@ -153,7 +176,8 @@ static void explain_failure(struct device *device, const struct scene *scene,
 		explain(device, mix(CAUSE_CQ_OVERRUN, event->fault.wanted), &line);
 		return;
 	}
-	if (event->fault.cause == CAUSE_FLUSHED || !scene->qp)
+	if (event->fault.cause == CAUSE_FLUSHED || !scene->qp ||
+	    is_lost_ping(device, scene->qp, event))
 		return;
 	add_request(&line, event);
 	line_add(&line, " failed: %s (%d).", status_name((uint64_t)event->status), event->status);
@@ -171,6 +195,8 @@ static void explain_stall(struct device *device, const struct scene *scene,
 	const struct qp *qp = scene->qp;
 	struct line line = { 0 };
 
+	if (is_lost_ping(device, qp, event))
+		return;
 	add_request(&line, event);
 	line_add(&line, " has waited ");
 	word_duration(&line, event->fault.seen);

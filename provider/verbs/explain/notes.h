@@ -14,3 +14,6 @@ void notes_write(struct device *device, const struct scene *scene, const struct 
 /* Copies the newest note with one of the `causes` on what `source` sent to the route's QP since. */
 bool notes_find(const struct board_slot *slot, const struct in6_addr *source, uint32_t dest_qp,
 		uint64_t causes, uint64_t since, struct board_note *found);
+
+/* It has answered, and then closed its QP. Of a remote peer, silence is all that can be seen. */
+bool peer_has_closed(struct device *device, const struct qp *qp);

@@ -148,6 +148,22 @@ static void word_remote_silence(struct line *line, const struct device *device, 
 		 address_text(&qp->route.destination).text);
 }
 
+bool peer_has_closed(struct device *device, const struct qp *qp)
+{
+	const uint64_t closed = cause_bit(CAUSE_NO_SUCH_QP) | cause_bit(CAUSE_QP_NOT_READY);
+	const struct board_slot *peer = neighbours_board(&device->neighbours, &qp->route);
+	uint64_t since = lately(device, qp);
+	struct board_note note;
+
+	if (!has_answered(qp) ||
+	    notes_find(device->slot, &qp->route.source, qp->route.dest_qp, UNSENT, since, &note))
+		return false;
+	if (!peer)
+		return !device->faults;
+	return !atomic_load(&peer->pid) ||
+	       notes_find(peer, &qp->route.source, qp->route.dest_qp, closed, since, &note);
+}
+
 void word_silence(struct line *line, struct device *device, const struct qp *qp)
 {
 	const struct board_slot *peer = neighbours_board(&device->neighbours, &qp->route);
