@@ -1,3 +1,3 @@
 uroce_unit_test(engine_containers SOURCES containers_test.c LIBRARIES uroce_engine)
-uroce_unit_test(engine_packets SOURCES peer.c flush_test.c requester_test.c responder_test.c
-	stray_test.c LIBRARIES uroce_engine)
+uroce_unit_test(engine_packets SOURCES peer.c failure_test.c flush_test.c requester_test.c
+	responder_test.c stray_test.c LIBRARIES uroce_engine)

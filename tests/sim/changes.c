@@ -1,4 +1,4 @@
-/* What a program may do to its objects in the midst of traffic, which must not disturb it. */
+/* What a program may do to its objects in the midst of traffic. Only a halt may disturb it. */
 #include "tests/sim/sim.h"
 
 uint32_t cq_size_needed(void)
@@ -15,8 +15,25 @@ static void register_again(struct node *node)
 	MUST(region_change(arena->region, chance(50) ? node->pd : node->parent_domain, &attr));
 }
 
+/* As rdma_disconnect does. */
+static void halt(struct end *end)
+{
+	const struct ibv_qp_attr attr = { .qp_state = IBV_QPS_ERR };
+
+	trace("node %td QP %u: halted", end->node - world.nodes, qp_number(end->qp));
+	end->was_halted = true;
+	MUST(qp_modify(end->qp, &attr, IBV_QP_STATE));
+	MUST(qp_modify(end->responder, &attr, IBV_QP_STATE));
+}
+
 void change_something(struct node *node)
 {
+	struct end *end = &world.ends[between(0, world.end_count - 1)];
+
+	if (end->node == node && end->kind->is_reliable && chance(2)) {
+		halt(end);
+		return;
+	}
 	if (chance(60)) {
 		srq_change(&node->srqs[between(0, SRQS_PER_NODE - 1)]);
 		return;
@@ -44,7 +61,7 @@ static void move(struct end *end, enum ibv_qp_state state, int mask)
 static void resume(struct end *end)
 {
 	/* The same path again, but the QP leaves its lane and joins it anew. */
-	if (end->is_drained && !end->kind->is_datagram && chance(50))
+	if (end->is_drained && end->kind->is_reliable && chance(50))
 		move(end, IBV_QPS_SQD, IBV_QP_AV);
 	end->is_paused = end->is_drained = false;
 	move(end, IBV_QPS_RTS, 0);

@@ -79,12 +79,30 @@ static void trace_event(const struct node *node, const struct event *event)
 		      verbs[event->kind], event->wr_id, cause);
 }
 
+static void require_working(const struct engine *engine, uint32_t qpn, const char *deed)
+{
+	enum ibv_qp_state state = qp_state(qp_find(engine, qpn));
+
+	REQUIRE(state != IBV_QPS_ERR && state != IBV_QPS_RESET, "QP %u %s in state %d", qpn, deed,
+		state);
+}
+
+/* Only a peer's access names its QP. A QP's own shows in the packet that it sends. */
+void model_note_access(struct engine *engine, const struct region *region,
+		       const struct access *access, uint64_t address)
+{
+	if (access->qpn)
+		require_working(engine, access->qpn, "touches memory");
+}
+
 void model_notice(struct observer *observer, const struct event *event)
 {
 	const struct node *node = container_of(observer, struct node, observer);
 
 	if (world.is_verbose)
 		trace_event(node, event);
+	if (event->kind == EVENT_SENT && event->packet->payload_length)
+		require_working(&node->engine, event->qpn, "sends data");
 	if (event->kind == EVENT_SENT && !packet_has(event->packet, IS_RESPONSE))
 		note_request_sent(find_end(node, event->qpn), event->wr_id);
 	if (event->kind == EVENT_RETRIED)
@@ -149,13 +167,13 @@ static bool is_lawful_failure(const struct end *end, enum ibv_wc_status status)
 	if (end->succeeded < end->completed)
 		return status == IBV_WC_WR_FLUSH_ERR;
 	if (status == IBV_WC_WR_FLUSH_ERR)
-		return made_mistake(end->peer);
+		return made_mistake(end->peer) || end->was_halted;
 	if (status != IBV_WC_RETRY_EXC_ERR)
 		return mistake && status == mistake->status;
 	if (end->retries != end->attr.retry_cnt)
 		return false;
 	/* A peer that has failed is silent, and the NAK that told of it can be lost. */
-	return world.is_merciless ||
+	return world.is_merciless || end->peer->was_halted ||
 	       (is_deaf(end->peer) && (made_mistake(end->peer) || made_mistake(end)) &&
 		(!world.is_faultless || made_mistake(end->peer)));
 }
@@ -357,6 +375,9 @@ static void check_arrivals(const struct end *end)
 
 void model_check_outcome(void)
 {
+	/* windows_check tries keys in the name of QPs that have been flushed. */
+	for (struct node *node = world.nodes; node < world.nodes + world.node_count; node++)
+		node->engine.config.on_access = NULL;
 	for (struct end *end = world.ends; end < world.ends + world.end_count; end++) {
 		check_target(end);
 		check_arrivals(end);

@@ -160,6 +160,7 @@ struct end {
 	unsigned int begun; /* requests of which a packet has left */
 	unsigned int pauses_left;
 	bool is_paused, is_drained;
+	bool was_halted; /* the program moved it to ERR in the midst of traffic */
 	uint64_t resume_at;
 };
 
@@ -272,6 +273,8 @@ void note_drained(struct end *end);
 void run(void);
 
 /* model.c */
+void model_note_access(struct engine *engine, const struct region *region,
+		       const struct access *access, uint64_t address);
 void model_notice(struct observer *observer, const struct event *event);
 /* Returns whether the completion should wake a program that waits for solicited ones. */
 bool model_take_completion(struct node *node, const struct ibv_wc *wc);

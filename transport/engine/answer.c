@@ -33,13 +33,14 @@ static struct answer *add_answer(struct qp *qp, const struct packet *request, ui
 
 	/* An ACK that cannot go first is implied by the response. */
 	answer_send_ack(qp);
-	responder->ack.owed = false;
 	*answer = (struct answer){ .first_psn = request->psn,
 				   .packets = packets,
 				   .psn = request->psn,
 				   .srq = request->srq,
 				   .operation = packet_operation(request),
-				   .msn = psn_add(responder->msn, 1) };
+				   .msn = psn_add(responder->msn, 1),
+				   .implies_ack = responder->ack.owed };
+	responder->ack.owed = false;
 	owe(qp, answer);
 	return answer;
 }
@@ -236,7 +237,45 @@ enum turn answer_transmit(struct qp *qp, unsigned int *budget)
 	}
 	if (responder->ack.owed)
 		schedule_ack(qp);
+	if (responder->rejection.is_pending) {
+		answer_send_ack(qp);
+		qp_fail_responding(qp);
+	}
 	return TURN_DONE;
+}
+
+/* Any response with a later PSN would acknowledge the READ, so none may follow. */
+static void cut_off_at(struct qp *qp, const struct answer *read)
+{
+	struct responder *responder = &qp->responder;
+	uint32_t place = (uint32_t)(read - responder->answers);
+
+	do {
+		responder->owed_answers &= ~BIT(place);
+		place = (place + 1) % MAX_RD_ATOMIC;
+	} while (place != responder->answer_count % MAX_RD_ATOMIC);
+	responder->ack.owed = false;
+	if (!read->implies_ack || read->begun)
+		return;
+	answer_ack(qp, psn_add(read->first_psn, PSN_MASK));
+	responder->ack.msn = psn_add(read->msn, PSN_MASK);
+}
+
+void answer_cancel_reads(struct qp *qp)
+{
+	struct responder *responder = &qp->responder;
+
+	for (uint32_t age = MAX_RD_ATOMIC; age && responder->owed_answers; age--) {
+		uint32_t place = (responder->answer_count - age) % MAX_RD_ATOMIC;
+		struct answer *answer = &responder->answers[place];
+
+		if (!(responder->owed_answers & BIT(place)) || !answer->length)
+			continue;
+		if (answer->was_sent)
+			settle(qp, answer);
+		else
+			cut_off_at(qp, answer);
+	}
 }
 
 void answer_last_words(struct qp *qp)

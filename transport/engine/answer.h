@@ -26,5 +26,11 @@ struct packet answer_owed_ack(const struct qp *qp);
 /* Returns false if the network is paused. */
 bool answer_send_ack(struct qp *qp);
 
-/* Sends what it can of what is owed, before the QP is reset or destroyed. */
+/*
+ * Forgets the READ data that is owed, and whatever would have followed a READ that this leaves
+ * unfinished. The rest needs no memory, and is still sent.
+ */
+void answer_cancel_reads(struct qp *qp);
+
+/* Sends what it can of what is owed, before the program resets, destroys or fails the QP. */
 void answer_last_words(struct qp *qp);

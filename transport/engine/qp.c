@@ -227,10 +227,23 @@ void qp_fail(struct qp *qp)
 {
 	bool was_working = qp_state(qp) != IBV_QPS_ERR;
 
+	qp->responder.rejection.is_pending = false;
+	answer_cancel_reads(qp);
 	stop_sending(qp, IBV_QPS_ERR);
 	flush_receives(qp);
 	if (qp->srq && was_working)
 		qp_raise(qp, IBV_EVENT_QP_LAST_WQE_REACHED);
+}
+
+void qp_fail_responding(struct qp *qp)
+{
+	const struct rejection *rejection = &qp->responder.rejection;
+
+	if (qp->responder.holds_receive && rejection->receive_status)
+		qp_fail_receive(qp, rejection->receive_status, rejection->fault);
+	else
+		qp_raise(qp, rejection->event);
+	qp_fail(qp);
 }
 
 void qp_fail_sending(struct qp *qp)

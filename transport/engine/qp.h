@@ -40,6 +40,15 @@ struct answer {
 	uint8_t operation; /* of the request */
 	bool begun;	   /* the next response is no FIRST */
 	bool was_sent;	   /* once in full, so it no longer counts against max_dest_rd_atomic */
+	bool implies_ack;  /* an ACK of earlier requests was left out in its favour */
+};
+
+/* How the program learns that its QP refused a request: by the receive's status, or the event. */
+struct rejection {
+	bool is_pending; /* until the READs and atomics before that request have been answered */
+	enum ibv_wc_status receive_status;
+	enum ibv_event_type event;
+	struct fault fault;
 };
 
 struct responder {
@@ -66,6 +75,7 @@ struct responder {
 	uint32_t owed_answers; /* a bit for each of `answers` */
 	struct answer answers[MAX_RD_ATOMIC];
 	struct receive receive;
+	struct rejection rejection;
 };
 
 struct lane;
@@ -168,8 +178,11 @@ void qp_check_drained(struct qp *qp);
 void qp_set_state(struct qp *qp, enum ibv_qp_state state);
 void qp_reset(struct qp *qp);
 
-/* Enters the error state, and flushes both queues. */
+/* Enters the error state, and flushes both queues. From then on the QP touches no memory. */
 void qp_fail(struct qp *qp);
+
+/* The same, after telling the program of responder.rejection. */
+void qp_fail_responding(struct qp *qp);
 
 /* After a failed send. An unreliable QP goes on receiving. */
 void qp_fail_sending(struct qp *qp);

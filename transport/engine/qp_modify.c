@@ -1,6 +1,7 @@
 /* The QP state machine, and the attributes that each move takes. */
 #include <errno.h>
 
+#include "transport/engine/answer.h"
 #include "transport/engine/requester.h"
 #include "transport/engine/route.h"
 #include "transport/engine/scheduler.h"
@@ -198,6 +199,7 @@ static void enter(struct qp *qp, enum ibv_qp_state next)
 		return;
 	}
 	if (next == IBV_QPS_ERR) {
+		answer_last_words(qp);
 		qp_fail(qp);
 		return;
 	}

@@ -252,11 +252,11 @@ static void reject_request(struct qp *qp, const struct packet *packet, enum outc
 		.fault = fault);
 	if (qp_is_reliable(qp))
 		answer_nak(qp, rejections[outcome].syndrome, packet->psn);
-	if (qp->responder.holds_receive && rejections[outcome].receive_status)
-		qp_fail_receive(qp, rejections[outcome].receive_status, fault);
-	else
-		qp_raise(qp, rejections[outcome].event);
-	qp_fail(qp);
+	qp->responder.rejection = (struct rejection){ true, rejections[outcome].receive_status,
+						      rejections[outcome].event, fault };
+	/* A NIC comes to this request only once it has sent the data of earlier READs. */
+	if (!qp->responder.owed_answers)
+		qp_fail_responding(qp);
 }
 
 static void take_duplicate(struct qp *qp, const struct packet *packet)
@@ -334,7 +334,9 @@ void responder_receive(struct qp *qp, const struct packet *packet)
 		qp_raise(qp, IBV_EVENT_COMM_EST);
 	responder->has_heard = true;
 
-	if (!qp_is_reliable(qp)) {
+	if (responder->rejection.is_pending) {
+		qp_drop(qp, packet, FAULT(QP_NOT_READY, IBV_QPS_ERR, IBV_QPS_RTR));
+	} else if (!qp_is_reliable(qp)) {
 		take_unreliably(qp, packet);
 	} else if (!ahead) {
 		take_expected(qp, packet);
