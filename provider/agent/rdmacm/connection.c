@@ -166,6 +166,9 @@ int connection_reject(struct command *command)
 			      reason, CM_REJECT_CONSUMER, REJECT_VENDOR_OPTION);
 	if (in->private_data_len > cm_private_length(kind))
 		return refuse_private_data(id, in->private_data_len, kind, 0);
+	/* The peer may withdraw at any moment, and is then as good as rejected: no words. */
+	if (id->connection->state == CM_IDLE && !id->connection->is_active)
+		return -EINVAL;
 	if (cm_reject(id->connection, reason, in->private_data, in->private_data_len))
 		return refuse_state(id, ANSWERABLE);
 	reason_post(id->connection, id_pid(id),
