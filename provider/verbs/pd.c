@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "provider/verbs/path.h"
 #include "transport/engine/route.h"
 
 /* A promise that one thread uses the objects. We lock all the same. */
@@ -108,8 +109,11 @@ static int release_ah(struct object *object)
 
 struct ibv_ah *verb_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 {
-	struct verbs_ah *ah = object_begin(pd->context, sizeof(*ah));
+	struct verbs_ah *ah;
 
+	if (verb_result(path_check(device_of(pd->context), 0, attr)))
+		return NULL;
+	ah = object_begin(pd->context, sizeof(*ah));
 	if (!ah)
 		return NULL;
 	ah->ah.verbs.handle = context_of(pd->context)->next_handle++;

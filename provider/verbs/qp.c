@@ -3,15 +3,18 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "provider/protocol/capability.h"
 #include "provider/protocol/clock.h"
 #include "provider/verbs/call.h"
 #include "provider/verbs/explain/hangs.h"
+#include "provider/verbs/path.h"
 #include "provider/verbs/pd.h"
 #include "provider/verbs/srq.h"
 
 #define KNOWN_ATTRS \
 	(IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_XRCD | IBV_QP_INIT_ATTR_CREATE_FLAGS | \
 	 IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)
+#define CONTROLLED_QKEY BIT(31)
 
 static int release_qp(struct object *object)
 {
@@ -189,13 +192,33 @@ int verb_destroy_qp(struct ibv_qp *verbs)
 	return 0;
 }
 
+/* Without the lock. What Linux checks before it hands the call to a driver, in its order. */
+static int check_with_host(struct device *device, struct qp *qp, const struct ibv_qp_attr *attr,
+			   int mask)
+{
+	int error;
+
+	if (mask & IBV_QP_QKEY && attr->qkey & CONTROLLED_QKEY &&
+	    !capability_is_held(0, CAP_NET_RAW)) {
+		device_lock(device);
+		error = qp_refuse(qp, EPERM, FAULT(CONTROLLED_QKEY, attr->qkey, 0));
+		device_unlock(device);
+		return error;
+	}
+	if (mask & IBV_QP_AV && qp->service != SERVICE_UD)
+		return path_check(device, qp_number(qp), &attr->ah_attr);
+	return 0;
+}
+
 int verb_modify_qp(struct ibv_qp *verbs, struct ibv_qp_attr *attr, int mask)
 {
 	struct device *device = device_of(verbs->context);
 	bool ends_work = mask & IBV_QP_STATE &&
 			 (attr->qp_state == IBV_QPS_ERR || attr->qp_state == IBV_QPS_RESET);
-	int error = 0;
+	int error = check_with_host(device, qp_of(verbs), attr, mask);
 
+	if (error)
+		return verb_result(error);
 	device_lock(device);
 	/* A NIC would have seen the ACKs that wait in our socket, and not flush their requests. */
 	if (ends_work)

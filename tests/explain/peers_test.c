@@ -1,5 +1,4 @@
 /* Mistakes between two processes. With $PEER_IS_AFAR, the peer is in another network namespace. */
-#include <arpa/inet.h>
 #include <byteswap.h>
 #include <inttypes.h>
 #include <signal.h>
@@ -176,15 +175,6 @@ CASE(psn_behind)
 	PERFORM(self, request_for(self, IBV_WR_RDMA_WRITE, SMALL), IBV_WC_SUCCESS);
 	EXPECT_SAID_BY(peer.pid,
 		       "expects PSN 0x000200, its rq_psn, and got 0x000100*nothing is delivered");
-}
-
-CASE(gid_of_another_family)
-{
-	begin_impatient();
-	CHECK_EQUAL(inet_pton(AF_INET6, "::1", &ours.ah_attr.grh.dgid), 1);
-	join();
-	write_in_vain(SMALL);
-	EXPECT_SAID("cannot go to ::1: one is IPv4 and the other IPv6");
 }
 
 CASE(gid_of_nobody)

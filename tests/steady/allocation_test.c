@@ -75,11 +75,11 @@ static int error_unless(const void *object)
 	return object ? 0 : errno;
 }
 
-static int make_objects(struct kit *kit)
+static int make_objects(struct kit *kit, const union ibv_gid *gid)
 {
 	struct ibv_xrcd_init_attr xrcd = { IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS, -1,
 					   O_CREAT };
-	struct ibv_ah_attr path = { .is_global = 1, .port_num = PORT };
+	struct ibv_ah_attr path = { .grh.dgid = *gid, .is_global = 1, .port_num = PORT };
 	struct ibv_context *context = kit->context;
 
 	errno = 0;
@@ -151,7 +151,7 @@ static int live_one_life(struct ibv_device *device, const union ibv_gid *gid)
 
 	if (error)
 		return error;
-	error = make_objects(&kit);
+	error = make_objects(&kit, gid);
 	if (!error)
 		error = make_qps(&kit, gid);
 	if (!error)

@@ -176,7 +176,7 @@ CASE(address_handle_needs_a_grh_a_source_and_a_port)
 	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
 		errno = 0;
 		CHECK(!ibv_create_ah(pd, &paths[i]));
-		CHECK_EQUAL(errno, EINVAL);
+		CHECK_EQUAL(errno, i == 1 ? ENODATA : EINVAL);
 	}
 }
 

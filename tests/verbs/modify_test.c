@@ -8,9 +8,9 @@ static const struct {
 
 enum {
 	RC_INIT_BITS = IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS,
-	RC_RTR_BITS = IBV_QP_ALT_PATH | IBV_QP_ACCESS_FLAGS | IBV_QP_PKEY_INDEX,
-	RC_RTS_BITS = IBV_QP_CUR_STATE | IBV_QP_ALT_PATH | IBV_QP_ACCESS_FLAGS |
-		      IBV_QP_MIN_RNR_TIMER | IBV_QP_PATH_MIG_STATE,
+	RC_RTR_BITS = IBV_QP_ACCESS_FLAGS | IBV_QP_PKEY_INDEX,
+	RC_RTS_BITS = IBV_QP_CUR_STATE | IBV_QP_ACCESS_FLAGS | IBV_QP_MIN_RNR_TIMER |
+		      IBV_QP_PATH_MIG_STATE,
 	UD_INIT_BITS = IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY,
 	UD_RTR_BITS = IBV_QP_PKEY_INDEX | IBV_QP_QKEY,
 	UD_RTS_BITS = IBV_QP_CUR_STATE | IBV_QP_QKEY,
@@ -60,11 +60,7 @@ static bool is_allowed(const struct endpoint *endpoint, const struct move *move,
 	CHECK_EQUAL(state_of(endpoint), error ? move->from : move->to);
 	if (error == EINVAL)
 		return false;
-	/* An alternate path can be legal in a move, and still beyond the device. */
-	if (mask & IBV_QP_ALT_PATH && !(nic()->device.device_cap_flags & IBV_DEVICE_AUTO_PATH_MIG))
-		CHECK_EQUAL(error, EOPNOTSUPP);
-	else
-		CHECK_EQUAL(error, 0);
+	CHECK_EQUAL(error, 0);
 	return true;
 }
 
@@ -78,7 +74,7 @@ CASES(each_bit_is_required_optional_or_refused, moves)
 		if (is_allowed(endpoint, row, required ^ bit))
 			may_be_flipped |= bit;
 	CHECK_EQUAL(may_be_flipped, row->optional);
-	CHECK(is_allowed(endpoint, row, required | (row->optional & ~IBV_QP_ALT_PATH)));
+	CHECK(is_allowed(endpoint, row, required | row->optional));
 }
 
 #define TO(state) BIT(IBV_QPS_##state)
@@ -139,11 +135,24 @@ REFUSED(pkey_past_the_table, IBV_QPS_INIT, pkey_index, nic()->port.pkey_tbl_len)
 REFUSED(mtu_0, IBV_QPS_RTR, path_mtu, 0)
 REFUSED(mtu_above_the_ports, IBV_QPS_RTR, path_mtu, nic()->port.max_mtu + 1)
 REFUSED(path_without_a_grh, IBV_QPS_RTR, ah_attr.is_global, 0)
-REFUSED(empty_source_gid, IBV_QPS_RTR, ah_attr.grh.sgid_index, nic()->port.gid_tbl_len - 1)
 REFUSED(source_gid_past_the_table, IBV_QPS_RTR, ah_attr.grh.sgid_index, nic()->port.gid_tbl_len)
 REFUSED(too_many_reads_in, IBV_QPS_RTR, max_dest_rd_atomic, nic()->device.max_qp_rd_atom + 1)
 REFUSED(too_many_reads_out, IBV_QPS_RTS, max_rd_atomic, nic()->device.max_qp_init_rd_atom + 1)
 REFUSED(timeout_32, IBV_QPS_RTS, timeout, 32)
+
+CASE(drained_uc_qp_takes_no_new_path)
+{
+	struct shape shape = rc_shape;
+	struct endpoint *endpoint;
+	struct ibv_qp_attr attr;
+
+	shape.init.qp_type = IBV_QPT_UC;
+	endpoint = pair_open(&shape);
+	attr = attr_for(endpoint, IBV_QPS_SQD);
+	CHECK_EQUAL(ibv_modify_qp(endpoint->qp, &attr, IBV_QP_STATE), 0);
+	CHECK_EQUAL(ibv_modify_qp(endpoint->qp, &attr, IBV_QP_ACCESS_FLAGS), 0);
+	CHECK_EQUAL(ibv_modify_qp(endpoint->qp, &attr, IBV_QP_AV), EINVAL);
+}
 
 CASE(refused_call_changes_no_attribute)
 {

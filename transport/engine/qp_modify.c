@@ -25,8 +25,10 @@ struct transition {
 #define RC_RUNNING_ATTRS (UC_RUNNING_ATTRS | IBV_QP_MIN_RNR_TIMER)
 #define UD_RUNNING_ATTRS (IBV_QP_CUR_STATE | IBV_QP_QKEY)
 #define RTR_OPTIONS (IBV_QP_ALT_PATH | IBV_QP_ACCESS_FLAGS | IBV_QP_PKEY_INDEX)
-#define UC_DRAINED_ATTRS (RTR_OPTIONS | IBV_QP_AV | IBV_QP_PATH_MIG_STATE)
-#define RC_DRAINED_ATTRS (UC_DRAINED_ATTRS | IBV_QP_PORT | REQUESTER_ATTRS | RESPONDER_ATTRS)
+/* Linux adds IBV_QP_PORT to a change of path, and UC takes no port: so it takes no new path. */
+#define UC_DRAINED_ATTRS (RTR_OPTIONS | IBV_QP_PATH_MIG_STATE)
+#define RC_DRAINED_ATTRS \
+	(UC_DRAINED_ATTRS | IBV_QP_AV | IBV_QP_PORT | REQUESTER_ATTRS | RESPONDER_ATTRS)
 
 /* XRC has RC's, but each half of it takes no notice of the other half's. */
 static const int ignored_attrs[IBV_QPT_XRC_RECV + 1] = {
@@ -150,9 +152,10 @@ static int check_values(struct qp *qp, const struct ibv_qp_attr *attr, int mask)
 			return engine_refuse_value(engine, qp_number(qp), field->name, value,
 						   field->most);
 	}
+	/* Linux allows them on InfiniBand only. */
 	if (mask & IBV_QP_ALT_PATH)
 		return qp_refuse(
-			qp, EOPNOTSUPP,
+			qp, EINVAL,
 			FAULT_IN("alternate paths: leave out IBV_QP_ALT_PATH", UNSUPPORTED, 0, 0));
 	if (mask & IBV_QP_CUR_STATE && attr->cur_qp_state != qp_state(qp))
 		return qp_refuse(qp, EINVAL,

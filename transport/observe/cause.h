@@ -95,7 +95,9 @@
 	X(IN_USE, "other objects still use it") \
 	X(LIMIT_REACHED, "the device has no more of these") \
 	X(UNSUPPORTED, "the device does not support it") \
-	X(IOVA_OFFSET, "the iova and the address differ in their offset within a page")
+	X(IOVA_OFFSET, "the iova and the address differ in their offset within a page") \
+	X(UNRESOLVED_GID, "the destination GID cannot be reached from the source GID") \
+	X(CONTROLLED_QKEY, "a Q_Key with its top bit set needs CAP_NET_RAW")
 
 #define CAUSES(X) PACKET_CAUSES(X) REQUEST_CAUSES(X) CALL_CAUSES(X)
 

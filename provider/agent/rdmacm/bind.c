@@ -5,8 +5,10 @@
 
 #include "provider/agent/rdmacm/device.h"
 #include "provider/agent/rdmacm/explain.h"
+#include "provider/protocol/capability.h"
 
 #define MAX_BACKLOG 1024
+#define FIRST_UNPRIVILEGED_PORT 1024
 
 static bool ipv6_binds_alone(void)
 {
@@ -34,6 +36,12 @@ static int find_gid(struct rdmacm *rdmacm, const struct endpoint *endpoint,
 		return refuse(rdmacm, -EINVAL, "%s is link-local, and needs a scope: add %%%s.",
 			      address_text(address).text, settings->netdev);
 	if (device_has_gid(settings, address)) {
+		if (IN6_IS_ADDR_LINKLOCAL(address) && endpoint->scope != settings->ifindex)
+			return refuse(rdmacm, -ENODEV,
+				      "The scope of %s is interface %u, and " DEVICE_NAME
+				      " is on %s: use %%%s.",
+				      address_text(address).text, endpoint->scope, settings->netdev,
+				      settings->netdev);
 		*gid = address;
 		return 0;
 	}
@@ -57,6 +65,25 @@ static int find_gid(struct rdmacm *rdmacm, const struct endpoint *endpoint,
 		      settings->netdev, address_text(address).text);
 }
 
+/* A daemon's channel outlives the process that opened it. Then the agent's own rights stand in. */
+static bool may_bind_low_port(const struct cm_id *id)
+{
+	errno = 0;
+	return capability_is_held(id_pid(id), CAP_NET_BIND_SERVICE) ||
+	       (errno == ESRCH && capability_is_held(0, CAP_NET_BIND_SERVICE));
+}
+
+static int check_port_space(struct cm_id *id, const struct endpoint *endpoint, bool has_device)
+{
+	if (has_device && id->source.port_space == RDMA_PS_IPOIB)
+		return refuse(id->rdmacm, -EINVAL, "%s", IPOIB_IS_NOT_ROCE);
+	if (endpoint->port && endpoint->port < FIRST_UNPRIVILEGED_PORT && !may_bind_low_port(id))
+		return refuse(id->rdmacm, -EACCES,
+			      "Port %u needs CAP_NET_BIND_SERVICE. Choose one above %d.",
+			      endpoint->port, FIRST_UNPRIVILEGED_PORT - 1);
+	return 0;
+}
+
 int bind_id(struct cm_id *id, const struct endpoint *endpoint)
 {
 	struct binding *source = &id->source;
@@ -68,6 +95,8 @@ int bind_id(struct cm_id *id, const struct endpoint *endpoint)
 	if (endpoint->family == AF_UNSPEC)
 		return refuse_family(id);
 	error = find_gid(id->rdmacm, endpoint, &gid);
+	if (!error)
+		error = check_port_space(id, endpoint, gid);
 	if (error)
 		return error;
 	source->endpoint = *endpoint;

@@ -1,8 +1,5 @@
 #include "provider/agent/rdmacm/ports.h"
 
-#include <unistd.h>
-
-#define FIRST_UNPRIVILEGED_PORT 1024
 /* Linux's default ip_local_port_range. */
 #define FIRST_EPHEMERAL_PORT 32768
 #define EPHEMERAL_PORTS 28232
@@ -86,8 +83,6 @@ int ports_bind(struct ports *ports, struct binding *binding)
 
 	if (!binding->endpoint.port)
 		error = choose_port(ports, binding);
-	else if (binding->endpoint.port < FIRST_UNPRIVILEGED_PORT && geteuid())
-		error = -EACCES;
 	else
 		error = check_port(ports, binding, binding->may_reuse);
 	if (!error)

@@ -132,6 +132,8 @@ static int raise_address_error(struct cm_id *id, int status)
 	if (!event)
 		return -ENOMEM;
 	explain_event(event, NULL);
+	if (event->explanation && id->source.port_space == RDMA_PS_IPOIB)
+		complain(&event->explanation->why, 0, " %s", IPOIB_IS_NOT_ROCE);
 	return 0;
 }
 
@@ -157,7 +159,7 @@ static int resolve_address(struct cm_id *id, const void *source_name, const void
 			      endpoint_text(&id->source.endpoint).text,
 			      endpoint_text(&destination).text);
 	id->destination = destination;
-	error = find_path(id);
+	error = id->source.port_space == RDMA_PS_IPOIB ? -EINVAL : find_path(id);
 	if (error)
 		return raise_address_error(id, error);
 	id->state = ID_ADDRESS_RESOLVED;

@@ -68,12 +68,13 @@ void word_unreachable(struct line *line, const struct scene *scene, const struct
 			 strerror((int)fault->seen));
 		return;
 	}
-	line_add(line, " Packets from %s cannot go to %s: ", address_text(&envelope->source).text,
-		 address_text(&envelope->destination).text);
-	if (IN6_IS_ADDR_UNSPECIFIED(&envelope->destination)) {
-		line_add(line, "dgid is all zeros. Fill in the peer's GID.");
+	if (IN6_IS_ADDR_UNSPECIFIED(&envelope->destination) ||
+	    (address_is_ipv4(&envelope->destination) && !envelope->destination.s6_addr32[3])) {
+		line_add(line, " The dgid is all zeros. Fill in the peer's GID.");
 		return;
 	}
+	line_add(line, " Packets from %s cannot go to %s: ", address_text(&envelope->source).text,
+		 address_text(&envelope->destination).text);
 	if (address_is_ipv4(&envelope->source) == address_is_ipv4(&envelope->destination)) {
 		line_add(line, "%s. %s",
 			 address_is_loopback(&envelope->source) ? "the device is on loopback"

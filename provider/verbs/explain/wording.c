@@ -182,6 +182,9 @@ static const struct {
 	[CAUSE_UNSUPPORTED] = { .function = word_unsupported },
 	[CAUSE_IOVA_OFFSET] = { "The iova is {sx} and the address {wx}. Linux needs both at the "
 				"same offset within a page." },
+	[CAUSE_UNRESOLVED_GID] = { .function = word_unreachable },
+	[CAUSE_CONTROLLED_QKEY] = { "Q_Key {sx} has its top bit set, which Linux allows only with "
+				    "CAP_NET_RAW. Choose one below 0x80000000." },
 };
 
 /* A packet may name a service that does not exist. */
