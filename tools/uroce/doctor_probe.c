@@ -74,7 +74,7 @@ static int ask(struct probe *probe, const struct patient *patient, bool *has_ans
 	struct rdma_ucm_create_id create = { .uid = 1, .ps = RDMA_PS_TCP };
 	/* No QP has this number, so the peer cannot take a live connection for a stale one. */
 	struct rdma_ucm_connect connect = { .conn_param = { .valid = 1, .qp_num = 0 } };
-	struct rdma_ucm_resolve_route route = { 0 };
+	struct rdma_ucm_resolve_route route = { .timeout_ms = 2000 };
 	struct rdma_ucm_resolve_ip resolve = { 0 };
 	struct rdma_ucm_event_resp event;
 	int error = call(probe, RDMA_USER_CM_CMD_CREATE_ID, &create, sizeof(create));
