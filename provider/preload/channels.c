@@ -12,8 +12,10 @@
 #include <unistd.h>
 
 #include "provider/preload/next.h"
+#include "provider/preload/printer.h"
 #include "provider/protocol/agent_client.h"
 #include "provider/protocol/message.h"
+#include "provider/protocol/output.h"
 #include "transport/base/list.h"
 
 #define PAGE_ENTRIES 512
@@ -89,7 +91,7 @@ bool channel_find(int fd, struct channel *channel)
 	return true;
 }
 
-/* A program that closes all descriptors closes ours too, and the number may be its own by now. */
+/* A raw system call may have closed it, and the number may be the program's by now. */
 static bool is_connected(const struct channel_entry *entry)
 {
 	return socket_inode(entry->connection) == entry->connection_inode;
@@ -97,8 +99,7 @@ static bool is_connected(const struct channel_entry *entry)
 
 static void disconnect(struct channel_entry *entry)
 {
-	if (is_connected(entry))
-		close(entry->connection);
+	descriptor_close(entry->connection);
 	entry->connection = -1;
 }
 
@@ -134,6 +135,26 @@ static void lock_table(void)
 static void unlock_table(void)
 {
 	pthread_mutex_unlock(&table.lock);
+}
+
+static void move_connection(struct channel_entry *entry)
+{
+	int old = entry->connection;
+
+	pthread_mutex_lock(&entry->lock);
+	entry->connection = descriptor_adopt(fcntl(old, F_DUPFD_CLOEXEC, 0));
+	descriptor_close(old);
+	pthread_mutex_unlock(&entry->lock);
+}
+
+void channel_move_connection(int fd)
+{
+	lock_table();
+	if (table.started)
+		list_for_each(node, &table.used)
+			if (container_of(node, struct channel_entry, node)->connection == fd)
+				move_connection(container_of(node, struct channel_entry, node));
+	unlock_table();
 }
 
 /* As on Linux, a child keeps its parent's channels alive, but may not use them. */
@@ -196,7 +217,7 @@ static int request_channel(int connection, struct reply *reply)
 				   .mtu = table.settings.mtu,
 				   .cm_timeout = table.settings.cm_timeout,
 				   .wants_explanations = !table.settings.quiet };
-	struct descriptors own_stderr = { fcntl(STDERR_FILENO, F_GETFD) == 0, { STDERR_FILENO } };
+	struct descriptors own_stderr = { printer_has_stderr(), { STDERR_FILENO } };
 	struct descriptors token;
 	int error;
 
@@ -220,7 +241,7 @@ static int replace_descriptor(int fd, int token)
 
 	if (fcntl(token, F_SETFL, fcntl(fd, F_GETFL) & O_NONBLOCK) || dup3(token, fd, on_exec) < 0)
 		error = -errno;
-	close(token);
+	descriptor_close(token);
 	return error;
 }
 
@@ -249,7 +270,7 @@ static int try_open(int fd, bool thoroughly, struct reply *reply)
 	token = request_channel(connection, reply);
 	error = token < 0 ? token : replace_descriptor(fd, token);
 	if (error)
-		close(connection);
+		descriptor_close(connection);
 	else
 		enter(fd, connection, reply->number);
 	return error;
@@ -267,7 +288,7 @@ int channel_open(int fd)
 		error = try_open(fd, true, &reply);
 	/* An errno alone cannot name the cure. */
 	if (error && error != -EMFILE && reply.complaint.text[0])
-		dprintf(STDERR_FILENO, "uroce: %s\n", reply.complaint.text);
+		output_say("%s", reply.complaint.text);
 	pthread_setcancelstate(cancellation, NULL);
 	return error;
 }

@@ -1,6 +1,6 @@
 /*
- * The process's rdma_cm channels, by descriptor. We do not see close(), so an entry counts only
- * while its descriptor still has the same inode, and later opens clear the others away.
+ * The process's rdma_cm channels, by descriptor. An entry counts only while its descriptor still
+ * has the same inode, and later opens clear the others away.
  */
 #pragma once
 
@@ -23,6 +23,9 @@ const struct settings *channel_settings(void);
 
 /* Makes `fd` a new channel, with the flags that it has. */
 int channel_open(int fd);
+
+/* If `fd` is a channel's hidden connection, gives that another number. */
+void channel_move_connection(int fd);
 
 /* These two are safe in a signal handler and keep errno. A miss costs no system call. */
 bool channel_find(int fd, struct channel *channel);

@@ -63,7 +63,7 @@ __attribute__((noinline)) static uint64_t value_of(const char *tree, int index)
 	if (agent < 0 || !ask(agent, &values))
 		values = port_counters_load(tree);
 	if (agent >= 0)
-		close(agent);
+		descriptor_close(agent);
 	return values.values[index];
 }
 
@@ -77,7 +77,7 @@ static void replace(int fd, uint64_t value)
 		return;
 	if (pwrite(file, text, (size_t)length, 0) == length)
 		dup3(file, fd, fcntl(fd, F_GETFD) & FD_CLOEXEC ? O_CLOEXEC : 0);
-	close(file);
+	descriptor_close(file);
 }
 
 void counter_opened(const char *tree, const char *path, int fd)

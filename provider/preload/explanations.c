@@ -22,16 +22,6 @@ static struct repeat {
 	char gist[120];
 } repeats[REMEMBERED_REPEATS];
 
-static void print(const char *what, const char *why)
-{
-	const struct iovec parts[] = { { "uroce: ", strlen("uroce: ") },
-				       { (void *)what, strlen(what) },
-				       { (void *)why, strlen(why) },
-				       { "\n", 1 } };
-
-	output_write(STDERR_FILENO, parts, ARRAY_SIZE(parts));
-}
-
 /* Two explanations are alike if they differ only in their numbers. */
 static uint64_t add_words(uint64_t hash, const char *text)
 {
@@ -73,8 +63,9 @@ __attribute__((destructor)) static void sum_up_repeats(void)
 			continue;
 		snprintf(count, sizeof(count),
 			 "%lu more like this: ", (unsigned long)repeat->count);
-		print(count, repeat->gist);
+		output_say("%s%s", count, repeat->gist);
 	}
+	output_flush();
 }
 
 static bool copy_note(const struct board_slot *slot, const struct cm_explanation *explanation,
@@ -125,6 +116,6 @@ void explanation_print(const struct cm_explanation *explanation)
 	if (explanation->request)
 		ask_peer(explanation, &why);
 	if (!counts_as_repeat(explanation->what.text, why.text))
-		print(explanation->what.text, why.text);
+		output_say("%s%s", explanation->what.text, why.text);
 	pthread_setcancelstate(cancellation, NULL);
 }

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +11,8 @@
 
 #include "provider/preload/explanations.h"
 #include "provider/protocol/clock.h"
+#include "provider/protocol/message.h"
+#include "provider/protocol/own_thread.h"
 
 #define MAX_WATCHES 64
 #define DESTROY_SECONDS 2
@@ -54,11 +55,11 @@ static bool sleeps_on_id(const struct watch *watch)
 	int fd;
 
 	snprintf(text, sizeof(text), "/proc/self/task/%d/syscall", watch->thread);
-	fd = open(text, O_RDONLY | O_CLOEXEC);
+	fd = descriptor_adopt(open(text, O_RDONLY | O_CLOEXEC));
 	if (fd < 0)
 		return false;
 	length = read(fd, text, sizeof(text) - 1);
-	close(fd);
+	descriptor_close(fd);
 	text[length > 0 ? length : 0] = '\0';
 	return strtol(text, &rest, 10) == SYS_futex &&
 	       strtoull(rest, NULL, 16) - watch->uid < ID_BYTES;
@@ -118,7 +119,7 @@ static void *keep_watch(void *unused)
 	do
 		next = in_a_second();
 	while (sem_timedwait(&lookout.exiting, &next) && look_around());
-	return NULL;
+	return own_thread_end();
 }
 
 /* valgrind would report a thread that outlives main as the program's leak. */
@@ -137,17 +138,11 @@ __attribute__((destructor)) static void end_thread(void)
 		pthread_timedjoin_np(lookout.thread, NULL, &limit);
 }
 
-/* It takes none of the program's signals. */
 static bool start_thread(void)
 {
-	sigset_t all, before;
-
 	if (lookout.has_thread)
 		pthread_detach(lookout.thread);
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	lookout.has_thread = !pthread_create(&lookout.thread, NULL, keep_watch, NULL);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	lookout.has_thread = !own_thread_start(&lookout.thread, "uroce-lookout", keep_watch, NULL);
 	return lookout.has_thread;
 }
 

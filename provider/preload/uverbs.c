@@ -4,10 +4,12 @@
 #include <fcntl.h>
 #include <rdma/ib_user_verbs.h>
 #include <stdint.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "provider/preload/hidden.h"
+#include "provider/protocol/message.h"
 
 /*
  * The mark is the open file's I/O signal, which the stand-in never sends. It follows dup(), fork()
@@ -36,22 +38,24 @@ bool uverbs_owns(int fd)
 	return ours;
 }
 
-/* Both ends of a pipe in one descriptor. The provider reopens it for an end of its own. */
+/*
+ * A pipe's reading end, which like Linux's channel is never writable. The provider reopens it for
+ * an end of its own. Until then the writing end must stay open, or the channel would hang up.
+ */
 static int open_channel(void)
 {
-	char path[48];
 	int ends[2];
-	int fd;
+	int writer, error;
 
 	if (pipe2(ends, O_CLOEXEC))
 		return -errno;
+	writer = descriptor_adopt(ends[1]);
+	error = writer < 0 ? writer : hidden_accompany(ends[0], writer);
+	if (!error)
+		return ends[0];
+	descriptor_close(writer);
 	close(ends[0]);
-	snprintf(path, sizeof(path), "/proc/thread-self/fd/%d", ends[1]);
-	fd = open(path, O_RDWR | O_CLOEXEC);
-	if (fd < 0)
-		fd = -errno;
-	close(ends[1]);
-	return fd;
+	return error;
 }
 
 ssize_t uverbs_write(const void *command, size_t length)

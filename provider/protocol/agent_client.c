@@ -108,7 +108,7 @@ static int greet(const struct in6_addr *address, uint16_t port, const struct hel
 		error = call(fd, &request, &reply, NULL, 0);
 	if (!error)
 		return fd;
-	close(fd);
+	descriptor_close(fd);
 	return complain_of_call(complaint, error, &reply);
 }
 
@@ -162,7 +162,7 @@ static int probe_under_name(const struct settings *settings, const struct in6_ad
 	if (name < 0)
 		return name == -EADDRINUSE ? -EAGAIN : name;
 	error = port_probe(address, settings->port, settings->ifindex);
-	close(name);
+	descriptor_close(name);
 	return error;
 }
 
@@ -174,7 +174,7 @@ static int check_once(const struct settings *settings, const struct in6_addr **r
 
 	*refused = NULL;
 	if (fd >= 0)
-		close(fd);
+		descriptor_close(fd);
 	if (fd != -ECONNREFUSED)
 		return fd < 0 ? fd : 0;
 	for (unsigned int i = 0; i < settings->address_count; i++) {
@@ -282,10 +282,10 @@ static int call_aside(int fd, const struct request *request, struct descriptors 
 		return error;
 	error = message_send(fd, request, sizeof(*request),
 			     &(struct descriptors){ 1, { pair[1] } });
-	close(pair[1]);
+	descriptor_close(pair[1]);
 	if (!error)
 		error = message_await_reply(pair[0], &reply, received, expected);
-	close(pair[0]);
+	descriptor_close(pair[0]);
 	return error;
 }
 
@@ -341,7 +341,7 @@ void agent_leave(struct agent_session *session)
 	if (session->board)
 		munmap(session->board, sizeof(*session->board));
 	if (session->fd >= 0)
-		close(session->fd);
+		descriptor_close(session->fd);
 	*session = (struct agent_session){ .fd = -1 };
 	release_cancellation(cancellation, 0);
 }

@@ -34,7 +34,7 @@ static int open_name(const struct in6_addr *address, uint16_t port, bool take)
 		   : connect(fd, (struct sockaddr *)&name, length)))
 		return fd;
 	error = -errno;
-	close(fd);
+	descriptor_close(fd);
 	return error;
 }
 

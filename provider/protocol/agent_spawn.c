@@ -134,10 +134,10 @@ int agent_spawn(const struct settings *settings, struct complaint *complaint)
 
 	if (!error) {
 		error = launch_agent(settings, fds[1]);
-		close(fds[1]);
+		descriptor_close(fds[1]);
 		if (!error)
 			error = message_await_reply(fds[0], &report, &none, 0);
-		close(fds[0]);
+		descriptor_close(fds[0]);
 	}
 	if (!error)
 		return 0;

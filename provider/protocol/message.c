@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "provider/protocol/clock.h"
+#include "provider/protocol/guest.h"
 
 #define REPLY_PATIENCE_SECONDS 15
 
@@ -16,7 +17,9 @@ union control {
 	char space[CMSG_SPACE(MAX_ADDRESSES * sizeof(int))];
 };
 
-int descriptor_adopt(int fd)
+__attribute__((weak)) struct guest guest;
+
+int descriptor_above_stderr(int fd)
 {
 	int moved;
 
@@ -29,9 +32,24 @@ int descriptor_adopt(int fd)
 	return moved < 0 ? -EMFILE : moved;
 }
 
+int descriptor_adopt(int fd)
+{
+	if (fd >= 0 && guest.services)
+		return guest.services->adopt(fd, guest.evict);
+	return descriptor_above_stderr(fd);
+}
+
 void descriptor_close(int fd)
 {
-	close(fd);
+	if (guest.services)
+		guest.services->close(fd);
+	else
+		close(fd);
+}
+
+bool descriptor_is_ours(int fd)
+{
+	return !guest.services || guest.services->is_ours(fd);
 }
 
 void descriptors_close(struct descriptors *descriptors)

@@ -109,11 +109,6 @@ void record_symbol(struct record *record, const char *key, const char *words)
 bool record_write(struct record *record, int fd)
 {
 	char *end = stpcpy(record->text + record->length, record->json ? "}\n" : "\n");
-	const struct iovec line = { record->text, (size_t)(end - record->text) };
-	ssize_t written;
 
-	do
-		written = output_write(fd, &line, 1);
-	while (written == -EINTR);
-	return written == end - record->text;
+	return output_print(fd, record->text, (size_t)(end - record->text));
 }

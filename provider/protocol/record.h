@@ -33,5 +33,5 @@ void record_text(struct record *record, const char *key, const char *text);
 /* In capitals, with underscores for spaces. */
 void record_symbol(struct record *record, const char *key, const char *words);
 
-/* Ends the line with a newline, and writes it in one piece. A closed pipe raises no SIGPIPE. */
+/* Ends the line with a newline, and prints it as output_print does. */
 bool record_write(struct record *record, int fd);

@@ -1,5 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c */*.c)
-add_library(uroce_provider MODULE ${sources})
+add_library(uroce_provider MODULE ${sources} ../protocol/own_thread.c)
 # A small packet spends most of its time in calls from file to file, so the provider compiles the
 # transport by itself, to be optimised as a whole.
 foreach(part base wire observe engine link)

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "provider/protocol/output.h"
 #include "provider/protocol/settings.h"
 #include "provider/verbs/abi_layout.h"
 #include "transport/base/util.h"
@@ -64,9 +65,8 @@ static struct {
 
 static void refuse_library(const struct complaint *complaint)
 {
-	dprintf(STDERR_FILENO,
-		"uroce: cannot work with %s: %s. Use rdma-core %d to %d, or a newer uroce.\n",
-		library.path, complaint->text, ABI_OLDEST_RELEASE, ABI_NEWEST_RELEASE);
+	output_say("cannot work with %s: %s. Use rdma-core %d to %d, or a newer uroce.",
+		   library.path, complaint->text, ABI_OLDEST_RELEASE, ABI_NEWEST_RELEASE);
 }
 
 /* The library's context ends in the public one, which has the whole size in front of it. */

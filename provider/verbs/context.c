@@ -18,7 +18,7 @@ static int open_async_events(struct context *context)
 	if (pipe2(ends, O_CLOEXEC))
 		return -errno;
 	close(ends[1]);
-	fd = descriptor_adopt(ends[0]);
+	fd = descriptor_above_stderr(ends[0]);
 	if (fd < 0)
 		return fd;
 	context->verbs->async_fd = fd;

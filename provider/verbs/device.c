@@ -7,11 +7,14 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "provider/protocol/guest.h"
 #include "provider/protocol/message.h"
+#include "provider/protocol/output.h"
 #include "provider/verbs/checkers.h"
 #include "provider/verbs/guarded_memory.h"
 #include "provider/verbs/inspect/orders.h"
 #include "provider/verbs/multicast.h"
+#include "provider/verbs/strict/findings.h"
 
 enum {
 	POLITE_TRIES = 20
@@ -62,6 +65,8 @@ void device_unlock(struct device *device)
 
 	errno = device->holder_errno;
 	pthread_mutex_unlock(&device->lock);
+	if (findings_unprinted && !progress_is_this_thread())
+		findings_print();
 	pthread_setcancelstate(cancel_state, NULL);
 }
 
@@ -78,24 +83,73 @@ void device_disconnect(struct device *device)
 	for (unsigned int i = 0; i < device->settings.address_count; i++) {
 		if (device->link)
 			udp_detach(device->link, device->grant.sockets[i]);
-		close(device->grant.sockets[i]);
+		descriptor_close(device->grant.sockets[i]);
 	}
 	agent_leave(&device->session);
 }
 
-void device_fail(struct device *device)
+void device_fail(struct device *device, const char *why, const char *cure)
 {
 	struct line line = { 0 };
 
-	line_add(&line,
-		 "the agent has died, so " DEVICE_NAME
-		 " has failed in pid %d. Opening it again starts a new agent.",
-		 getpid());
+	line_add(&line, "%s, so " DEVICE_NAME " has failed in pid %d. %s", why, getpid(), cure);
 	explain(device, CAUSE_DEVICE_FAILED, &line);
 	device->state = DEVICE_FAILED;
 	device_disconnect(device);
 	device->engine.config.signals->async(&device->engine, IBV_EVENT_DEVICE_FATAL, NULL);
 	engine_fail(&device->engine);
+}
+
+/* The ring belongs to no device, and can simply take another number. */
+static void move_ring(void)
+{
+	int old = process.io->fd;
+
+	list_for_each(node, &process.devices)
+		pthread_mutex_lock(&container_of(node, struct device, link_to_others)->lock);
+	process.io->renumber(process.io, descriptor_adopt(fcntl(old, F_DUPFD_CLOEXEC, 0)));
+	descriptor_close(old);
+	list_for_each(node, &process.devices)
+		pthread_mutex_unlock(&container_of(node, struct device, link_to_others)->lock);
+}
+
+static void fail_for_descriptor(struct device *device, int fd)
+{
+	char why[80];
+
+	if (device->state == DEVICE_INHERITED)
+		return;
+	snprintf(why, sizeof(why), "the program has put a file over uroce's descriptor %d", fd);
+	progress_stop(device);
+	device_lock(device);
+	if (device->state == DEVICE_WORKING)
+		device_fail(device, why,
+			    "Give dup2 a number that is free, or open the device later.");
+	device_disconnect(device);
+	device_unlock(device);
+}
+
+static void evict(int fd)
+{
+	pthread_mutex_lock(&process.lock);
+	if (process.io && process.io->renumber && process.io->fd == fd)
+		move_ring();
+	else
+		list_for_each(node, &process.devices)
+			fail_for_descriptor(container_of(node, struct device, link_to_others), fd);
+	pthread_mutex_unlock(&process.lock);
+}
+
+struct guest guest = { &uroce_guest_services, evict };
+
+static void close_io(void)
+{
+	if (process.io->renumber) {
+		descriptor_close(process.io->fd);
+		process.io->renumber(process.io, -1);
+	}
+	process.io->close(process.io);
+	process.io = NULL;
 }
 
 static void before_fork(void)
@@ -125,13 +179,13 @@ static void after_fork_in_child(void)
 		device_disconnect(device);
 	}
 	if (process.io)
-		process.io->close(process.io);
-	process.io = NULL;
+		close_io();
+	findings_forget();
 	after_fork();
 }
 
 /* Data can be seen in memory a moment before its ACK leaves, so let the thread finish. */
-__attribute__((destructor)) static void finish_answering(void)
+static void finish_answering(void)
 {
 	struct timespec limit;
 
@@ -162,6 +216,14 @@ __attribute__((destructor)) static void finish_answering(void)
 	pthread_mutex_unlock(&process.lock);
 }
 
+__attribute__((destructor)) static void leave_process(void)
+{
+	finish_answering();
+	if (findings_unprinted)
+		findings_print();
+	output_flush();
+}
+
 static int open_io(enum io_choice choice, struct complaint *complaint)
 {
 	int error;
@@ -179,14 +241,27 @@ static int open_io(enum io_choice choice, struct complaint *complaint)
 				strerror(-error));
 	if (error)
 		process.io = io_open_sockets();
+	else
+		process.io->renumber(process.io, descriptor_adopt(process.io->fd));
 	return 0;
+}
+
+static int append_to_capture(int fd, const void *bytes, size_t length)
+{
+	ssize_t written = descriptor_is_ours(fd) ? output_write(fd, bytes, length) : -EBADF;
+
+	if (written == (ssize_t)length)
+		return 0;
+	output_say("the capture ends here: %s", strerror(written < 0 ? (int)-written : ENOSPC));
+	return -1;
 }
 
 static int open_capture(const char *path, struct capture **capture)
 {
+	static const struct capture_access file = { append_to_capture, descriptor_close };
 	int fd = descriptor_adopt(open(path, O_WRONLY | O_APPEND | O_CLOEXEC));
 
-	return fd < 0 ? fd : capture_open(fd, capture);
+	return fd < 0 ? fd : capture_open_with(fd, &file, capture);
 }
 
 static void notice(struct observer *observer, const struct event *event)
@@ -332,7 +407,7 @@ static int create(const struct engine_signals *signals, struct device **created)
 	device->progress.epoll_fd = device->progress.timer_fd = -1;
 	error = bring_up(device, signals, &complaint);
 	if (error) {
-		dprintf(STDERR_FILENO, "uroce: %s\n", complaint.text);
+		output_say("%s", complaint.text);
 		destroy(device);
 		return error;
 	}
@@ -377,13 +452,14 @@ void device_put(struct device *device)
 {
 	pthread_mutex_lock(&process.lock);
 	if (!--device->users) {
+		bool is_unused = device->state == DEVICE_INHERITED || progress_stop(device);
+
 		list_remove(&device->link_to_others);
-		if (device->state != DEVICE_INHERITED)
-			progress_stop(device);
 		/* Peers leave it to us to record what they sent here. */
 		if (device->capture && device->state == DEVICE_WORKING)
 			progress_drain(device);
-		destroy(device);
+		if (is_unused)
+			destroy(device);
 	}
 	pthread_mutex_unlock(&process.lock);
 }

@@ -67,7 +67,7 @@ void device_lock_politely(struct device *device);
 void device_disconnect(struct device *device);
 
 /* With the lock. Flushes every QP and raises IBV_EVENT_DEVICE_FATAL, with no owner. */
-void device_fail(struct device *device);
+void device_fail(struct device *device, const char *why, const char *cure);
 
 static inline struct counters *device_counters(const struct device *device)
 {

@@ -24,11 +24,13 @@ int event_queue_open(struct event_queue *queue, int pipe_fd, size_t record_size)
 
 void event_queue_close(struct event_queue *queue)
 {
-	close(queue->fd);
+	descriptor_close(queue->fd);
 }
 
 static bool put(const struct event_queue *queue, const void *records, size_t size)
 {
+	if (!descriptor_is_ours(queue->fd))
+		return false;
 	while (write(queue->fd, records, size) < 0)
 		if (errno != EAGAIN ||
 		    fcntl(queue->fd, F_SETPIPE_SZ, 2 * fcntl(queue->fd, F_GETPIPE_SZ)) < 0)
@@ -49,7 +51,8 @@ uint32_t event_queue_purge(const struct event_queue *queue, const void *object)
 	int unread = 0;
 
 	/* Once round the pipe, putting back what is about other objects. */
-	ioctl(queue->fd, FIONREAD, &unread);
+	if (descriptor_is_ours(queue->fd))
+		ioctl(queue->fd, FIONREAD, &unread);
 	while (unread > 0) {
 		ssize_t size = read(queue->fd, records, min_u64(sizeof(records), (size_t)unread));
 		size_t kept = 0;

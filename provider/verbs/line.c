@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "provider/protocol/output.h"
 #include "transport/base/util.h"
@@ -19,9 +20,9 @@ void line_add(struct line *line, const char *format, ...)
 		line->length += min_u64((size_t)length, room - 1);
 }
 
-void line_write(struct line *line, int fd)
+void line_say(struct line *line)
 {
 	line->text[line->length] = '\n';
-	output_write(fd, &(struct iovec){ line->text, line->length + 1 }, 1);
+	output_print(STDERR_FILENO, line->text, line->length + 1);
 	line->text[line->length] = '\0';
 }

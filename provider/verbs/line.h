@@ -10,5 +10,5 @@ struct line {
 
 __attribute__((format(printf, 2, 3))) void line_add(struct line *line, const char *format, ...);
 
-/* Writes it with a newline, in one piece. A closed pipe raises no SIGPIPE. */
-void line_write(struct line *line, int fd);
+/* Prints it on the program's stderr, with a newline. Never waits. */
+void line_say(struct line *line);

@@ -1,13 +1,13 @@
 #include "provider/verbs/progress.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <sys/epoll.h>
 #include <sys/syscall.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "provider/protocol/message.h"
+#include "provider/protocol/own_thread.h"
 #include "provider/verbs/inspect/orders.h"
 #include "provider/verbs/round.h"
 #include "transport/engine/scheduler.h"
@@ -33,6 +33,13 @@ enum source {
 	SOURCE_OTHER_AGENT,
 	SOURCE_LOST,
 };
+
+static _Thread_local bool is_progress_thread;
+
+bool progress_is_this_thread(void)
+{
+	return is_progress_thread;
+}
 
 /* The epoll calls are made directly, since librspreload takes them for its own. */
 static int watch(const struct progress *progress, int operation, int fd, uint32_t events,
@@ -283,12 +290,19 @@ static unsigned int await(const struct progress *progress)
 			     progress->stands_by ? STANDBY_TICK_MS : -1, NULL, 0);
 	unsigned int sources = 0;
 
-	/* The program has closed our descriptors, so the device is lost. */
+	/* A raw system call has closed our descriptors, so the device is lost. */
 	if (count < 0 && errno != EINTR)
 		return BIT(SOURCE_LOST);
 	for (long i = 0; i < count; i++)
 		sources |= BIT(events[i].data.u32);
 	return sources;
+}
+
+static void fail_without_descriptors(struct device *device)
+{
+	if (device->state == DEVICE_WORKING)
+		device_fail(device, "a raw system call has closed uroce's descriptors",
+			    "Use libc's close or close_range, which spare them.");
 }
 
 static void *run(void *argument)
@@ -299,6 +313,7 @@ static void *run(void *argument)
 	bool goes_on = true;
 
 	prefer_quick_wakeups();
+	is_progress_thread = true;
 	while (goes_on) {
 		unsigned int sources = await(progress);
 		unsigned int marks = progress->marks;
@@ -308,11 +323,15 @@ static void *run(void *argument)
 		if (progress->stands_by && program_polls && sources < BIT(SOURCE_AGENT))
 			continue;
 		device_lock(device);
+		if (progress->is_stranded)
+			sources = 0;
 		if (sources & BIT(SOURCE_OTHER_AGENT))
 			neighbours_sweep(&device->neighbours);
-		if (sources & BIT(SOURCE_LOST) ||
-		    (sources & BIT(SOURCE_AGENT) && !orders_serve(device)))
-			device_fail(device);
+		if (sources & BIT(SOURCE_LOST))
+			fail_without_descriptors(device);
+		else if (sources & BIT(SOURCE_AGENT) && !orders_serve(device))
+			device_fail(device, "the agent has died",
+				    "Opening it again starts a new agent.");
 		if (!program_polls)
 			progress_hand_back(device);
 		if (device->state == DEVICE_WORKING)
@@ -323,24 +342,7 @@ static void *run(void *argument)
 		goes_on = !progress->is_stopping && device->state == DEVICE_WORKING;
 		device_unlock(device);
 	}
-	return NULL;
-}
-
-/* The thread takes none of the program's signals, but must take its own faults. */
-static int start_thread(struct device *device)
-{
-	sigset_t blocked, before;
-	int error;
-
-	sigfillset(&blocked);
-	sigdelset(&blocked, SIGSEGV);
-	sigdelset(&blocked, SIGBUS);
-	pthread_sigmask(SIG_SETMASK, &blocked, &before);
-	error = pthread_create(&device->progress.thread, NULL, run, device);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	if (!error)
-		pthread_setname_np(device->progress.thread, "uroce");
-	return -error;
+	return own_thread_end();
 }
 
 int progress_start(struct device *device)
@@ -360,22 +362,31 @@ int progress_start(struct device *device)
 	for (unsigned int i = 0; !error && i < device->settings.address_count; i++)
 		error = progress_watch_socket(device, device->grant.sockets[i]);
 	progress_watch_agent(device, device->session.fd);
-	return error ? error : start_thread(device);
+	return error ? error : own_thread_start(&progress->thread, "uroce", run, device);
 }
 
-void progress_stop(struct device *device)
+bool progress_stop(struct device *device)
 {
 	struct progress *progress = &device->progress;
+	struct itimerspec timer;
 
 	if (progress->is_stopping)
-		return;
+		return !progress->is_stranded;
 	device_lock(device);
 	progress->is_stopping = true;
-	progress_hand_back(device);
-	progress->timer_due = NEVER;
-	wake_by(progress, round_read_clock(device));
+	progress->is_stranded =
+		progress->timer_fd >= 0 && timerfd_gettime(progress->timer_fd, &timer);
+	if (progress->is_stranded) {
+		fail_without_descriptors(device);
+	} else {
+		progress_hand_back(device);
+		progress->timer_due = NEVER;
+		wake_by(progress, round_read_clock(device));
+	}
 	device_unlock(device);
-	pthread_join(progress->thread, NULL);
+	if (!progress->is_stranded)
+		pthread_join(progress->thread, NULL);
+	return !progress->is_stranded;
 }
 
 void progress_close(struct device *device)
@@ -383,8 +394,8 @@ void progress_close(struct device *device)
 	struct progress *progress = &device->progress;
 
 	if (progress->epoll_fd >= 0)
-		close(progress->epoll_fd);
+		descriptor_close(progress->epoll_fd);
 	if (progress->timer_fd >= 0)
-		close(progress->timer_fd);
+		descriptor_close(progress->timer_fd);
 	progress->epoll_fd = progress->timer_fd = -1;
 }

@@ -18,6 +18,7 @@ struct progress {
 	int epoll_fd, timer_fd; /* negative unless open */
 	uint64_t timer_due;
 	bool is_stopping;
+	bool is_stranded;     /* asleep, and its timer was closed by a raw system call */
 	bool ignores_sockets; /* on standby, and while the thread is too busy to wait */
 	atomic_bool stands_by;
 	atomic_uint marks;   /* two for each round in the program's calls: odd during one */
@@ -41,8 +42,11 @@ struct progress {
 /* Returns 0 or a negative errno. */
 int progress_start(struct device *device);
 
-/* Without the lock. Waits for the thread to end. */
-void progress_stop(struct device *device);
+/* Without the lock. Waits for the thread to end. If it cannot be woken, returns false: keep the
+ * device. */
+bool progress_stop(struct device *device);
+
+bool progress_is_this_thread(void);
 
 /* The rest need the device's lock. */
 

@@ -54,7 +54,7 @@ static int release_xrcd(struct object *object)
 		return error;
 	list_remove(&xrcd->shared->link);
 	if (xrcd->shared->file >= 0)
-		close(xrcd->shared->file);
+		descriptor_close(xrcd->shared->file);
 	free(xrcd->shared);
 	return 0;
 }
@@ -73,9 +73,9 @@ static struct shared_domain *find(struct device *device, const struct stat *file
 /* Closing a duplicate would drop the program's locks on the file. Closing a path does not. */
 static int hold_file(int fd)
 {
-	char path[32];
+	char path[48];
 
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	snprintf(path, sizeof(path), "/proc/thread-self/fd/%d", fd);
 	fd = open(path, O_PATH | O_CLOEXEC);
 	return fd < 0 ? fd : descriptor_adopt(fd);
 }

@@ -126,19 +126,24 @@ TEST(directories_can_be_listed_and_resolved)
 	globfree(&found);
 }
 
-TEST(a_completion_channel_is_a_pipe_with_both_ends)
+TEST(a_completion_channel_is_the_reading_end_of_a_pipe)
 {
 	int opened = open(NODE, O_RDWR);
 	int node = dup(opened);
 	int32_t channel = -1;
 	struct create_channel command = create_channel(&channel);
-	char byte = 0;
+	char path[32], byte = 0;
+	int writer;
 
 	close(opened);
 	errno = EDOM;
 	CHECK(write(node, &command, sizeof(command)) == sizeof(command) && errno == EDOM);
 	CHECK_EQUAL(fcntl(channel, F_GETFD), FD_CLOEXEC);
-	CHECK(write(channel, "x", 1) == 1 && read(channel, &byte, 1) == 1 && byte == 'x');
+	CHECK_EQUAL(fcntl(channel, F_GETFL) & O_ACCMODE, O_RDONLY);
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", channel);
+	writer = open(path, O_WRONLY);
+	CHECK(write(writer, "x", 1) == 1 && read(channel, &byte, 1) == 1 && byte == 'x');
+	close(writer);
 	close(channel);
 	close(node);
 }

@@ -1,7 +1,6 @@
 #include "transport/link/capture.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -19,31 +18,50 @@ struct record_header {
 
 struct capture {
 	int fd;
+	const struct capture_access *file;
 	bool has_failed;
 	uint64_t identity;
 	size_t used;
 	uint8_t buffer[BUFFER_SIZE];
 };
 
+static int append_plainly(int fd, const void *bytes, size_t length)
+{
+	return write(fd, bytes, length) == (ssize_t)length ? 0 : -1;
+}
+
+static void close_plainly(int fd)
+{
+	close(fd);
+}
+
 int capture_open(int fd, struct capture **opened)
 {
-	struct capture *capture;
-	struct stat file;
+	static const struct capture_access plain = { append_plainly, close_plainly };
 
-	capture = fstat(fd, &file) ? NULL : calloc(1, sizeof(*capture));
+	return capture_open_with(fd, &plain, opened);
+}
+
+int capture_open_with(int fd, const struct capture_access *file, struct capture **opened)
+{
+	struct capture *capture;
+	struct stat status;
+
+	capture = fstat(fd, &status) ? NULL : calloc(1, sizeof(*capture));
 	if (!capture) {
-		close(fd);
+		file->close(fd);
 		return -ENOMEM;
 	}
 	capture->fd = fd;
-	capture->identity = ((uint64_t)file.st_dev << 40 ^ file.st_ino) | UINT64_C(1) << 63;
+	capture->file = file;
+	capture->identity = ((uint64_t)status.st_dev << 40 ^ status.st_ino) | UINT64_C(1) << 63;
 	*opened = capture;
 	return 0;
 }
 
 void capture_close(struct capture *capture)
 {
-	close(capture->fd);
+	capture->file->close(capture->fd);
 	free(capture);
 }
 
@@ -76,16 +94,10 @@ void capture_add(struct capture *capture, const struct envelope *envelope, const
 void capture_flush(struct capture *capture)
 {
 	size_t length = capture->used;
-	ssize_t written;
 
 	capture->used = 0;
 	if (!length || capture->has_failed)
 		return;
 	/* One append of whole records, so that other processes' records cannot come between. */
-	written = write(capture->fd, capture->buffer, length);
-	if (written == (ssize_t)length)
-		return;
-	capture->has_failed = true;
-	dprintf(STDERR_FILENO, "uroce: the capture ends here: %s\n",
-		strerror(written < 0 ? errno : ENOSPC));
+	capture->has_failed = capture->file->append(capture->fd, capture->buffer, length) != 0;
 }

@@ -11,6 +11,14 @@ struct capture;
  */
 int capture_open(int fd, struct capture **opened);
 
+/* The same for a caller that has its own way to use a descriptor. */
+struct capture_access {
+	int (*append)(int fd, const void *bytes, size_t length); /* 0 if all was written */
+	void (*close)(int fd);
+};
+
+int capture_open_with(int fd, const struct capture_access *file, struct capture **opened);
+
 /* Drops what is not flushed. */
 void capture_close(struct capture *capture);
 
@@ -21,5 +29,5 @@ uint64_t capture_identity(const struct capture *capture);
 void capture_add(struct capture *capture, const struct envelope *envelope, const uint8_t *bytes,
 		 size_t length);
 
-/* If the file takes no more, it says so once on stderr and stops. */
+/* If the file takes no more, the capture stops. */
 void capture_flush(struct capture *capture);

@@ -14,6 +14,9 @@ struct io {
 			int *results);
 	/* Closing a ring interrupts the threads that used it, so keep it until the process ends. */
 	void (*close)(struct io *io);
+	/* Only with a ring. Tells it where its descriptor was moved; negative if it is gone. */
+	void (*renumber)(struct io *io, int fd);
+	int fd;
 };
 
 struct io *io_open_sockets(void);

@@ -74,6 +74,15 @@ static void uring_close(struct io *io)
 	free(uring);
 }
 
+static void uring_renumber(struct io *io, int fd)
+{
+	struct uring *uring = container_of(io, struct uring, io);
+
+	io->fd = uring->ring.ring_fd = uring->ring.enter_ring_fd = fd < 0 ? -1 : fd;
+	if (fd < 0)
+		uring->is_broken = true;
+}
+
 /* A program that has closed its stdout may yet put something else there. */
 static int avoid_standard_descriptors(struct io_uring *ring)
 {
@@ -102,8 +111,9 @@ int io_open_uring(struct io **io)
 		free(uring);
 		return error;
 	}
-	uring->io = (struct io){ "uring", uring_send, uring_receive, uring_close };
+	uring->io = (struct io){ "uring", uring_send, uring_receive, uring_close, uring_renumber };
 	error = avoid_standard_descriptors(&uring->ring);
+	uring->io.fd = uring->ring.ring_fd;
 	if (error)
 		uring_close(&uring->io);
 	else

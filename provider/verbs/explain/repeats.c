@@ -11,7 +11,7 @@ static void print(const struct device *device, const char *text)
 
 	line_add(&line, "uroce: %s", text);
 	if (!device->settings.quiet)
-		line_write(&line, STDERR_FILENO);
+		line_say(&line);
 }
 
 static void tell_count(const struct device *device, struct repeat *repeat)

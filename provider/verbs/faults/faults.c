@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "provider/protocol/clock.h"
+#include "provider/protocol/output.h"
 
 #define PAUSE (100 * MICROSECOND)
 #define LOSING_ACTIONS (BIT(ACTION_DROP) | BIT(ACTION_CORRUPT))
@@ -28,9 +29,8 @@ void faults_load(void)
 	if (!settings_from_environment(&settings) && *settings.ledger)
 		error = rulebook_open(&book, settings.ledger, program_invocation_short_name);
 	if (error && !settings.quiet)
-		dprintf(STDERR_FILENO,
-			"uroce: no --fault rule applies to pid %d, whose run has ended (%s: %s).\n",
-			getpid(), settings.ledger, strerror(-error));
+		output_say("no --fault rule applies to pid %d, whose run has ended (%s: %s).",
+			   getpid(), settings.ledger, strerror(-error));
 	is_quiet = settings.quiet;
 	book.began = clock_now();
 	faults_fail_verbs = book.actions & BIT(ACTION_FAIL);
@@ -50,7 +50,7 @@ void faults_announce(const struct booked_rule *booked, const char *format, ...)
 	vsnprintf(deed, sizeof(deed), format, arguments);
 	va_end(arguments);
 	line_add(&line, "uroce: %s. The rule '%s' caused this.", deed, booked->text);
-	line_write(&line, STDERR_FILENO);
+	line_say(&line);
 }
 
 int faults_ask_verb(const char *verb)

@@ -1,6 +1,5 @@
 #include "provider/verbs/inspect/trace.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include "provider/verbs/call.h"
@@ -15,9 +14,6 @@ int trace_start(struct device *device, const char *path, bool json)
 
 	if (fd < 0)
 		return fd;
-	/* A slow reader slows the program down, and loses no line. */
-	if (is_file)
-		fcntl(fd, F_SETFL, O_APPEND);
 	trace_stop(device);
 	device->tracer = (struct tracer){ true, json, fd, device->observer.wanted };
 	device->observer.wanted = BIT(EVENT_KINDS) - 1;
@@ -31,7 +27,7 @@ void trace_stop(struct device *device)
 	if (!tracer->is_on)
 		return;
 	if (tracer->fd != STDERR_FILENO)
-		close(tracer->fd);
+		descriptor_close(tracer->fd);
 	device->observer.wanted = tracer->wanted_by_others;
 	tracer->is_on = false;
 }
@@ -41,9 +37,13 @@ void trace_begin(const struct device *device, struct record *record, const char 
 	record_begin_event(record, device->tracer.json, getpid(), event);
 }
 
-void trace_write(const struct device *device, struct record *record)
+void trace_write(struct device *device, struct record *record)
 {
-	record_write(record, device->tracer.fd);
+	struct tracer *tracer = &device->tracer;
+
+	if (tracer->lost_lines)
+		record_number(record, "lines_lost", tracer->lost_lines);
+	tracer->lost_lines = record_write(record, tracer->fd) ? 0 : tracer->lost_lines + 1;
 }
 
 static void add_request(struct record *record, uint64_t wr_id, int opcode)

@@ -13,6 +13,7 @@ struct tracer {
 	bool is_on, json;
 	int fd;
 	unsigned int wanted_by_others; /* the observer's events without a trace */
+	uint64_t lost_lines;	       /* since the last that was printed */
 };
 
 /* `path` is absolute, or TRACE_TO_STDERR. Returns 0 or a negative errno. */
@@ -24,4 +25,4 @@ void trace_event(struct device *device, const struct event *event);
 
 /* For lines that are no event of the engine. */
 void trace_begin(const struct device *device, struct record *record, const char *event);
-void trace_write(const struct device *device, struct record *record);
+void trace_write(struct device *device, struct record *record);

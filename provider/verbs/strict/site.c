@@ -13,6 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "provider/protocol/message.h"
 #include "provider/verbs/call.h"
 #include "provider/verbs/checkers.h"
 #include "transport/base/util.h"
@@ -107,10 +108,12 @@ static void ask_addr2line(struct place *place, char *answer, size_t size)
 	*answer = '\0';
 	if (runs_under_valgrind() || pipe2(ends, O_CLOEXEC | O_NONBLOCK))
 		return;
+	ends[0] = descriptor_adopt(ends[0]);
+	ends[1] = descriptor_adopt(ends[1]);
 	snprintf(offset, sizeof(offset), "0x%zx", (size_t)place->offset);
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
-	child = fork_bare(0);
+	child = ends[0] < 0 || ends[1] < 0 ? -1 : fork_bare(0);
 	if (!child)
 		run_for_parent(arguments, ends[1]);
 	if (child > 0)
@@ -118,8 +121,8 @@ static void ask_addr2line(struct place *place, char *answer, size_t size)
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	length = read(ends[0], answer, size - 1);
 	answer[length > 0 ? length : 0] = '\0';
-	close(ends[0]);
-	close(ends[1]);
+	descriptor_close(ends[0]);
+	descriptor_close(ends[1]);
 }
 
 static bool is_verbs_wrapper(const char *function)

@@ -6,6 +6,7 @@
 #include "provider/protocol/ledger.h"
 #include "provider/verbs/call.h"
 #include "provider/verbs/strict/checks.h"
+#include "provider/verbs/strict/findings.h"
 
 #define GRH_JUNK 0xee
 
@@ -44,10 +45,7 @@ void report(struct device *device, enum check check, const struct site *site,
 	}
 	strict->findings[strict->finding_count++] = (struct finding){ check, *site };
 	line_add(&whole, "uroce: strict: %s: %s", checks[check].name, line->text);
-	line_add_site(&whole, checks[check].deed, site);
-	if (checks[check].fix)
-		line_add(&whole, " %s", checks[check].fix);
-	line_write(&whole, STDERR_FILENO);
+	findings_add(&whole, checks[check].deed, site, checks[check].fix);
 }
 
 static void report_repeats(struct strict *strict)
@@ -60,8 +58,7 @@ static void report_repeats(struct strict *strict)
 			continue;
 		line_add(&line, "uroce: strict: %s: %" PRIu64 " more like this.",
 			 checks[finding->check].name, finding->repeats);
-		line_add_site(&line, checks[finding->check].deed, &finding->site);
-		line_write(&line, STDERR_FILENO);
+		findings_add(&line, checks[finding->check].deed, &finding->site, NULL);
 		finding->repeats = 0;
 	}
 }

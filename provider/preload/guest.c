@@ -1,0 +1,15 @@
+#include "provider/protocol/guest.h"
+
+#include "provider/preload/channels.h"
+#include "provider/preload/hidden.h"
+#include "provider/preload/printer.h"
+
+const struct guest_services uroce_guest_services = {
+	.adopt = hidden_adopt,
+	.close = hidden_close,
+	.is_ours = hidden_is_ours,
+	.print = printer_print,
+	.flush = printer_flush,
+};
+
+struct guest guest = { &uroce_guest_services, channel_move_connection };

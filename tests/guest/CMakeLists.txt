@@ -1,0 +1,29 @@
+# How uroce behaves as a guest: the program's descriptors, its stderr, and the end of its process.
+if(NOT TARGET PkgConfig::RDMACM)
+	pkg_check_modules(RDMACM IMPORTED_TARGET librdmacm)
+endif()
+if(NOT RDMACM_FOUND)
+	add_test(NAME guest COMMAND sh -c "echo 'SKIP: built without librdmacm'; exit 77")
+	set_tests_properties(guest PROPERTIES LABELS verbs SKIP_RETURN_CODE 77)
+	return()
+endif()
+
+add_custom_target(guest_tests)
+foreach(topic descriptor ending printing)
+	add_executable(guest_${topic}_test ${topic}_test.c)
+	target_link_libraries(guest_${topic}_test PRIVATE verbs_fixture PkgConfig::RDMACM)
+	add_dependencies(guest_tests guest_${topic}_test)
+endforeach()
+
+# Further arguments are flags for `uroce run`.
+function(uroce_guest_test name topic)
+	add_test(NAME guest_${name} COMMAND ${PROJECT_SOURCE_DIR}/tests/support/sandbox
+		${UROCE_BIN_DIR}/uroce run ${ARGN} -- $<TARGET_FILE:guest_${topic}_test>)
+	set_tests_properties(guest_${name} PROPERTIES LABELS verbs SKIP_RETURN_CODE 77 TIMEOUT 300)
+endfunction()
+
+uroce_guest_test(descriptors descriptor --pcap /run/tmp/guest.pcap --trace /run/tmp/guest.trace)
+uroce_guest_test(descriptors_sockets descriptor --io sockets)
+uroce_guest_test(ending ending)
+uroce_guest_test(printing printing)
+uroce_guest_test(printing_traces printing --trace -)
