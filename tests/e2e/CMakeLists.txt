@@ -14,6 +14,18 @@ if(MPI_FOUND)
 	add_library(mpi_check OBJECT lib/mpi_check.c)
 	target_link_libraries(mpi_check PRIVATE PkgConfig::MPI)
 endif()
+# registration_caches.sh skips the part of one that is not built.
+function(uroce_churn carrier package)
+	pkg_check_modules(${carrier} QUIET IMPORTED_TARGET ${package})
+	if(${carrier}_FOUND)
+		add_executable(churn_${carrier} lib/churn/churn.c lib/churn/regions.c lib/churn/${carrier}.c)
+		target_link_libraries(churn_${carrier} PRIVATE PkgConfig::${carrier} ${CMAKE_DL_LIBS}
+			-Wl,--no-as-needed ibverbs)
+		set_target_properties(churn_${carrier} PROPERTIES ENABLE_EXPORTS ON)
+	endif()
+endfunction()
+uroce_churn(ucx ucx)
+uroce_churn(fabric libfabric)
 # The benchmarks run on this folder's library, and find their ceiling among its helpers.
 add_executable(udp_ceiling ${PROJECT_SOURCE_DIR}/tools/bench/udp_ceiling.c)
 target_link_libraries(udp_ceiling PRIVATE PkgConfig::ISAL PkgConfig::URING)

@@ -186,6 +186,21 @@ CASES(of_two_programs_that_call_each_other_one_is_rejected_in_silence, ties)
 	CHECK_EQUAL(child_wait(child), 0);
 }
 
+CASE(rejecting_a_request_that_was_withdrawn_needs_no_words)
+{
+	struct rdma_cm_id *listener = make_listener(ETHERNET, RDMA_PS_TCP);
+	struct rdma_cm_id *client = call(ETHERNET, port_of(listener));
+	struct rdma_cm_id *request = next_request(listener);
+
+	CHECK_EQUAL(destroy(client), 0);
+	/* A later request shows that the withdrawal has arrived. */
+	call(ETHERNET, port_of(listener));
+	next_request(listener);
+	overhear();
+	CHECK_ERRNO(rdma_reject(request, NULL, 0), EINVAL);
+	expect_nothing_said();
+}
+
 static void die_with_a_request(int line, const void *unused)
 {
 	struct rdma_cm_id *listener = make_listener(ETHERNET, RDMA_PS_TCP);

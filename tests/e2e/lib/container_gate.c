@@ -7,7 +7,6 @@
 #include <linux/filter.h>
 #include <linux/io_uring.h>
 #include <linux/seccomp.h>
-#include <linux/userfaultfd.h>
 #include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
@@ -44,7 +43,7 @@ static long try_call(const char *name)
 	if (!strcmp(name, "io_uring_setup"))
 		return syscall(SYS_io_uring_setup, 1, &(struct io_uring_params){ 0 });
 	if (!strcmp(name, "userfaultfd"))
-		return syscall(SYS_userfaultfd, UFFD_USER_MODE_ONLY);
+		return syscall(SYS_userfaultfd, 0);
 	if (!strcmp(name, "get_mempolicy"))
 		return syscall(SYS_get_mempolicy, &(int){ 0 }, NULL, 0, NULL, 0);
 	errx(2, "--allows takes io_uring_setup, userfaultfd or get_mempolicy");

@@ -93,13 +93,14 @@ has_io_uring() {
 # start NAME SIDE [UROCE-FLAG...] -- PROGRAM...: in the background, on the topology's "server" or
 # "client" side, with its output in $work/NAME.log. $launcher goes in front of uroce.
 launcher=()
+unprivileged=("$SANDBOX" --drop)
 start() {
 	local name=$1 side=$2 flags
 
 	read -ra flags <<<"${side_flags[$side]}"
 	[[ $link == default ]] || flags+=(--io "$link")
 	: >"$work/$name.log"
-	enter_side "$side" "$SANDBOX" --drop "${launcher[@]}" "$UROCE" run "${flags[@]}" "${@:3}" \
+	enter_side "$side" "${unprivileged[@]}" "${launcher[@]}" "$UROCE" run "${flags[@]}" "${@:3}" \
 		&>>"$work/$name.log" &
 	pids[$name]=$!
 }
