@@ -9,9 +9,10 @@ if(NOT RDMACM_FOUND)
 endif()
 
 add_custom_target(guest_tests)
-foreach(topic descriptor ending printing)
+foreach(topic descriptor ending printing trace)
 	add_executable(guest_${topic}_test ${topic}_test.c)
-	target_link_libraries(guest_${topic}_test PRIVATE verbs_fixture PkgConfig::RDMACM)
+	target_link_libraries(guest_${topic}_test PRIVATE verbs_fixture PkgConfig::RDMACM
+		${CMAKE_DL_LIBS})
 	add_dependencies(guest_tests guest_${topic}_test)
 endforeach()
 
@@ -27,3 +28,4 @@ uroce_guest_test(descriptors_sockets descriptor --io sockets)
 uroce_guest_test(ending ending)
 uroce_guest_test(printing printing)
 uroce_guest_test(printing_traces printing --trace -)
+uroce_guest_test(trace trace --trace -)

@@ -1,5 +1,7 @@
 /* Whatever a program does with descriptors that it never opened, its own files are left alone. */
+#include <dlfcn.h>
 #include <fcntl.h>
+#include <gnu/lib-names.h>
 #include <limits.h>
 #include <poll.h>
 #include <rdma/rdma_cma.h>
@@ -195,4 +197,24 @@ CASE(idle_channels_are_neither_readable_nor_writable)
 	CHECK(is_idle(channel->fd));
 	CHECK_EQUAL(destroy(channel), 0);
 	CHECK_EQUAL(count_open(), before);
+}
+
+static void close_unseen(int line, const void *unused)
+{
+	long (*raw)(long, ...) = dlsym(dlopen(LIBC_SO, RTLD_NOW | RTLD_NOLOAD), "syscall");
+	int file = memfd_create("data", 0);
+
+	send_to_peer(pair_open(&rc_shape));
+	CHECK(!raw(SYS_close_range, FIRST, UINT_MAX, 0));
+	destroy_all();
+	for (int fd = FIRST; fd < END; fd++)
+		CHECK_EQUAL(fcntl(file, F_DUPFD, fd), fd);
+	CHECK_EQUAL(child_wait(child_start(expect_all_covered, NULL)), 0);
+	send_to_peer(pair_open(&rc_shape));
+	expect_all_covered(line, NULL);
+}
+
+CASE(the_device_can_be_reopened_after_a_raw_close)
+{
+	CHECK_EQUAL(child_wait(child_start(close_unseen, NULL)), 0);
 }
