@@ -35,15 +35,18 @@ CASE(a_controlled_qkey_needs_cap_net_raw)
 
 CASE(a_low_port_needs_cap_net_bind_service)
 {
-	struct rdma_cm_id *id = make_id(make_events(), RDMA_PS_TCP);
+	struct rdma_cm_id *id;
 
 	record_stderr();
 	set_effective(CAP_NET_BIND_SERVICE, false);
+	id = make_id(make_events(), RDMA_PS_TCP);
 	CHECK_EQUAL(rdma_bind_addr(make_id(id->channel, RDMA_PS_TCP), at(LOOPBACK, 1024)), 0);
 	CHECK_ERRNO(rdma_bind_addr(id, at(LOOPBACK, 1023)), EACCES);
 	CHECK_ERRNO(rdma_resolve_addr(id, at(LOOPBACK, 1023), at(LOOPBACK, 7000), RESOLVE_MS),
 		    EACCES);
 	EXPECT_SAID("Port 1023 needs CAP_NET_BIND_SERVICE");
 	set_effective(CAP_NET_BIND_SERVICE, true);
+	/* On Linux a channel serves only the credentials that opened it. */
+	id = make_id(make_events(), RDMA_PS_TCP);
 	CHECK_EQUAL(rdma_bind_addr(id, at(LOOPBACK, 1023)), 0);
 }

@@ -65,19 +65,12 @@ static int find_gid(struct rdmacm *rdmacm, const struct endpoint *endpoint,
 		      settings->netdev, address_text(address).text);
 }
 
-/* A daemon's channel outlives the process that opened it. Then the agent's own rights stand in. */
-static bool may_bind_low_port(const struct cm_id *id)
-{
-	errno = 0;
-	return capability_is_held(id_pid(id), CAP_NET_BIND_SERVICE) ||
-	       (errno == ESRCH && capability_is_held(0, CAP_NET_BIND_SERVICE));
-}
-
 static int check_port_space(struct cm_id *id, const struct endpoint *endpoint, bool has_device)
 {
 	if (has_device && id->source.port_space == RDMA_PS_IPOIB)
 		return refuse(id->rdmacm, -EINVAL, "%s", IPOIB_IS_NOT_ROCE);
-	if (endpoint->port && endpoint->port < FIRST_UNPRIVILEGED_PORT && !may_bind_low_port(id))
+	if (endpoint->port && endpoint->port < FIRST_UNPRIVILEGED_PORT &&
+	    !capability_is_held(id_pid(id), CAP_NET_BIND_SERVICE))
 		return refuse(id->rdmacm, -EACCES,
 			      "Port %u needs CAP_NET_BIND_SERVICE. Choose one above %d.",
 			      endpoint->port, FIRST_UNPRIVILEGED_PORT - 1);
