@@ -105,3 +105,16 @@ CASE(the_port_space_of_ipoib_gets_no_roce_device)
 	EXPECT_CM(id, ADDR_ERROR, -EINVAL);
 	EXPECT_SAID("ADDR_ERROR*use RDMA_PS_UDP");
 }
+
+CASE(resolving_a_route_needs_a_timeout)
+{
+	struct rdma_cm_id *id = make_id(make_events(), RDMA_PS_TCP);
+
+	CHECK_EQUAL(rdma_resolve_addr(id, NULL, at(ETHERNET, 7000), RESOLVE_MS), 0);
+	EXPECT_CM(id, ADDR_RESOLVED, 0);
+	record_stderr();
+	CHECK_ERRNO(rdma_resolve_route(id, 0), EINVAL);
+	EXPECT_SAID("rdma_resolve_route failed*timeout_ms is 0");
+	CHECK_EQUAL(rdma_resolve_route(id, 1), 0);
+	EXPECT_CM(id, ROUTE_RESOLVED, 0);
+}

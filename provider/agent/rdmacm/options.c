@@ -68,7 +68,7 @@ static int set_path(struct command *command)
 		memcpy(&data, command->option + at, sizeof(data));
 		if (data.flags != flags)
 			continue;
-		error = resolve_route(command);
+		error = resolve_path(command->id);
 		if (error)
 			return error;
 		mtu = data.path.mtu & 0x3f;

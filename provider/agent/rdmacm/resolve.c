@@ -181,9 +181,8 @@ int resolve_any(struct command *command)
 	return resolve_address(command->id, &in->src_addr, &in->dst_addr);
 }
 
-int resolve_route(struct command *command)
+int resolve_path(struct cm_id *id)
 {
-	struct cm_id *id = command->id;
 	struct path *path = &id->path;
 
 	if (id->state != ID_ADDRESS_RESOLVED)
@@ -196,4 +195,14 @@ int resolve_route(struct command *command)
 	path->is_resolved = true;
 	id->state = ID_ROUTE_RESOLVED;
 	return event_raise_plain(id, RDMA_CM_EVENT_ROUTE_RESOLVED, 0);
+}
+
+int resolve_route(struct command *command)
+{
+	const struct rdma_ucm_resolve_route *in = command->in;
+
+	if (!in->timeout_ms)
+		return refuse(command->id->rdmacm, -EINVAL,
+			      "timeout_ms is 0, which Linux refuses. Give one, such as 2000.");
+	return resolve_path(command->id);
 }

@@ -6,3 +6,6 @@
 int resolve_ip(struct command *command);
 int resolve_any(struct command *command);
 int resolve_route(struct command *command);
+
+/* What resolve_route does, for a caller that has no timeout to give. */
+int resolve_path(struct cm_id *id);
