@@ -1,4 +1,4 @@
-add_library(uroce_base STATIC base/table.c base/timer.c)
+add_library(uroce_base STATIC base/ranges.c base/table.c base/timer.c)
 
 add_library(uroce_wire STATIC wire/frame.c wire/icrc.c wire/mad.c wire/opcode.c wire/packet.c)
 target_link_libraries(uroce_wire PRIVATE PkgConfig::ISAL)

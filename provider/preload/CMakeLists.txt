@@ -6,7 +6,8 @@ foreach(property COMPILE_OPTIONS LINK_OPTIONS)
 endforeach()
 
 set(versions ${CMAKE_CURRENT_SOURCE_DIR}/versions.map)
-add_library(uroce_preload MODULE calls.c channels.c counters.c explanations.c files.c lookout.c next.c
+add_library(uroce_preload MODULE calls.c channels.c counters.c explanations.c files.c lookout.c memory_calls.c memory_heaps.c signals.c
+	next.c
 	paths.c rdma_cm.c uverbs.c)
 target_sources(uroce_preload PRIVATE closing.c guest.c hidden.c printer.c ../protocol/own_thread.c)
 # For the same reason it compiles the protocol by itself.

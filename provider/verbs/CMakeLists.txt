@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c */*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c */*.c ../memory/*.c)
 add_library(uroce_provider MODULE ${sources} ../protocol/own_thread.c)
 # A small packet spends most of its time in calls from file to file, so the provider compiles the
 # transport by itself, to be optimised as a whole.

@@ -7,14 +7,16 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "provider/memory/checkers.h"
+#include "provider/memory/guarded.h"
 #include "provider/protocol/guest.h"
 #include "provider/protocol/message.h"
 #include "provider/protocol/output.h"
-#include "provider/verbs/checkers.h"
-#include "provider/verbs/guarded_memory.h"
+#include "provider/verbs/explain/old_pages.h"
 #include "provider/verbs/inspect/orders.h"
 #include "provider/verbs/multicast.h"
 #include "provider/verbs/strict/findings.h"
+#include "transport/base/keyed.h"
 
 enum {
 	POLITE_TRIES = 20
@@ -63,6 +65,7 @@ void device_unlock(struct device *device)
 {
 	int cancel_state = device->holder_cancel_state;
 
+	guard_leave();
 	errno = device->holder_errno;
 	pthread_mutex_unlock(&device->lock);
 	if (findings_unprinted && !progress_is_this_thread())
@@ -273,6 +276,8 @@ static void notice(struct observer *observer, const struct event *event)
 		trace_event(device, event);
 	if (BIT(event->kind) & TROUBLE_EVENTS)
 		explain_event(device, event);
+	if (event->kind == EVENT_GIVEN_UP_PAGES)
+		explain_old_pages(device, event);
 	if (device->strict)
 		strict_notice(device, event);
 }
@@ -305,6 +310,17 @@ static int open_link(struct device *device)
 	return error;
 }
 
+/* Under --seed, processes differ by their address and by how many came before them. */
+static uint64_t key_secret(const struct device *device)
+{
+	uint64_t users = 0;
+
+	for (unsigned int slot = 0; device->settings.has_seed && slot < MAX_SLOTS; slot++)
+		users += device->session.board->slots[slot].pid != 0;
+	return keyed_draw(settings_secret(&device->settings),
+			  users << 32 | device->settings.addresses[0].s6_addr32[3]);
+}
+
 static void start_engine(struct device *device, const struct engine_signals *signals)
 {
 	struct engine_config config = {
@@ -316,8 +332,7 @@ static void start_engine(struct device *device, const struct engine_signals *sig
 		.first_qpn = device->grant.slot << SLOT_SHIFT,
 		.qpn_count = QPS_PER_SLOT,
 		.qpn_cursor = device->slot->next_qp,
-		/* So that one process's keys are not good in another. */
-		.key_cursor = (device->grant.slot << 12) + (uint32_t)getpid() % 4093,
+		.key_secret = key_secret(device),
 	};
 
 	for (unsigned int index = 0; index < MAX_GIDS; index++) {
@@ -338,6 +353,9 @@ static int bring_up(struct device *device, const struct engine_signals *signals,
 	if (error)
 		return complain(complaint, -ENODEV,
 				"the UROCE_ variables are missing or damaged; use `uroce run`");
+	if (!guard_start())
+		return complain(complaint, -ENODEV,
+				"the preload is not in this process; use `uroce run`");
 	error = open_io(settings->io, complaint);
 	if (error)
 		return error;
@@ -402,7 +420,7 @@ static int create(const struct engine_signals *signals, struct device **created)
 	list_init(&device->suspect_cqs);
 	list_init(&device->registrations);
 	device->explainer.next_watch = NEVER;
-	device->observer = (struct observer){ TROUBLE_EVENTS, notice };
+	device->observer = (struct observer){ TROUBLE_EVENTS | BIT(EVENT_GIVEN_UP_PAGES), notice };
 	device->slot = &device->own_slot;
 	device->progress.epoll_fd = device->progress.timer_fd = -1;
 	error = bring_up(device, signals, &complaint);

@@ -31,7 +31,6 @@ struct device {
 	struct strict *strict; /* NULL without --strict */
 	struct list registrations;
 	uint64_t locked_bytes; /* counted only under --memlock */
-	bool cannot_mark;
 
 	struct engine engine;
 	struct observer observer;

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 
-#include "provider/verbs/guarded_memory.h"
 #include "transport/engine/window.h"
 
 struct verbs_mw {
@@ -16,13 +15,14 @@ static int release_mr(struct object *object)
 	struct verbs_mr *mr = container_of(object, struct verbs_mr, object);
 	int error = region_destroy(mr->region);
 
-	if (!error)
-		explainer_note_key_destroyed(object->context->device, mr->abi.verbs.lkey);
-	if (!error)
-		registration_end(object->context->device, &mr->registration);
-	if (!error && mr->backing_users)
+	if (error)
+		return error;
+	explainer_note_key_destroyed(object->context->device, mr->abi.verbs.lkey);
+	registration_end(object->context->device, &mr->registration);
+	pin_destroy(mr->pin);
+	if (mr->backing_users)
 		--*mr->backing_users;
-	return error;
+	return 0;
 }
 
 struct ibv_mr *mr_create(struct ibv_pd *pd, const struct region_attr *attr, uint32_t *backing_users)
@@ -32,7 +32,6 @@ struct ibv_mr *mr_create(struct ibv_pd *pd, const struct region_attr *attr, uint
 
 	if (!mr)
 		return NULL;
-	memory_keep_guard();
 	error = region_create(pd_of(pd), attr, &mr->region);
 	if (!error) {
 		mr->abi.access = (int)attr->access;
@@ -42,6 +41,7 @@ struct ibv_mr *mr_create(struct ibv_pd *pd, const struct region_attr *attr, uint
 						 .handle = mr->region->entry.id,
 						 .lkey = mr->region->lkey,
 						 .rkey = mr->region->rkey };
+		mr->region->owner = mr;
 		mr->backing_users = backing_users;
 		if (backing_users)
 			++*backing_users;
@@ -49,11 +49,17 @@ struct ibv_mr *mr_create(struct ibv_pd *pd, const struct region_attr *attr, uint
 	return object_finish(pd->context, mr, &mr->object, release_mr, error);
 }
 
+/* A window may be given rights that its MR lacks, so Linux takes MW_BIND for writing too. */
+static bool needs_writable_pages(unsigned int access)
+{
+	return access & (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND);
+}
+
 /* Without the lock, since it can take seconds. */
 static int populate(struct device *device, const struct region_attr *attr)
 {
-	int error = memory_populate((void *)(uintptr_t)attr->address, attr->length,
-				    attr->access & IBV_ACCESS_LOCAL_WRITE);
+	int error =
+		memory_populate(attr->address, attr->length, needs_writable_pages(attr->access));
 
 	if (!error)
 		return 0;
@@ -64,30 +70,108 @@ static int populate(struct device *device, const struct region_attr *attr)
 					     .wanted = attr->access });
 }
 
-static int pin(struct verbs_mr *mr, const struct region_attr *attr)
+/* Leaves `*pin` NULL for a region that follows its address, or has no pages. */
+static int pin_pages(struct device *device, struct region_attr *attr, struct pin **pin)
 {
-	struct device *device = mr->object.context->device;
-	int error = registration_charge(device, attr, NULL, &mr->registration);
+	int error;
 
-	if (!error && !(attr->access & IBV_ACCESS_ON_DEMAND))
-		error = populate(device, attr);
-	if (!error)
-		registration_watch(device, &mr->registration, mr->region);
+	*pin = NULL;
+	attr->memory = NULL;
+	if (attr->access & IBV_ACCESS_ON_DEMAND || !attr->length)
+		return 0;
+	error = populate(device, attr);
+	if (error)
+		return error;
+	*pin = pin_create(attr->address, attr->length);
+	if (!*pin)
+		return device_refuse(device, ENOMEM, FAULT(OUT_OF_MEMORY, 0, 0));
+	attr->memory = &(*pin)->memory;
+	return 0;
+}
+
+static int check_attr(struct device *device, const struct region_attr *attr)
+{
+	int error;
+
+	device_lock(device);
+	error = region_check_attr(&device->engine, attr);
+	device_unlock(device);
 	return error;
+}
+
+static void abandon(struct device *device, struct registration *charged, struct pin *pin)
+{
+	device_lock(device);
+	registration_end(device, charged);
+	device_unlock(device);
+	pin_destroy(pin);
 }
 
 struct ibv_mr *verb_reg_mr(struct ibv_pd *pd, void *address, size_t length, uint64_t iova,
 			   int access)
 {
 	struct region_attr attr = { (uintptr_t)address, iova, length, (unsigned int)access };
-	struct ibv_mr *mr = mr_create(pd, &attr, NULL);
-	int error = mr ? pin(container_of(mr, struct verbs_mr, abi.verbs), &attr) : 0;
+	struct device *device = device_of(pd->context);
+	struct registration charged = { 0 };
+	struct verbs_mr *mr = NULL;
+	struct pin *pin = NULL;
+	int error = (attr.address - iova) % (uint64_t)getpagesize()
+			    ? device_refuse(device, EINVAL, FAULT(IOVA_OFFSET, iova, attr.address))
+			    : check_attr(device, &attr);
 
 	if (!error)
-		return mr;
-	verb_dereg_mr(mr);
-	errno = -error;
-	return NULL;
+		error = registration_charge(device, &attr, NULL, &charged);
+	if (!error)
+		error = pin_pages(device, &attr, &pin);
+	if (!verb_result(error))
+		mr = (struct verbs_mr *)mr_create(pd, &attr, NULL);
+	if (!mr) {
+		abandon(device, &charged, pin);
+		return NULL;
+	}
+	mr->pin = pin;
+	mr->registration = charged;
+	registration_watch(device, &mr->registration, mr->region);
+	return &mr->abi.verbs;
+}
+
+/* As in mlx5, an MR keeps its pages unless its range changes, or it needs them in another way. */
+static bool keeps_pages(const struct region *region, int flags, unsigned int access)
+{
+	return !(flags & IBV_REREG_MR_CHANGE_TRANSLATION) &&
+	       !((region->access ^ access) & IBV_ACCESS_ON_DEMAND) &&
+	       needs_writable_pages(region->access) >= needs_writable_pages(access);
+}
+
+static int change(struct verbs_mr *mr, int flags, struct pd *pd, struct region_attr *attr)
+{
+	struct device *device = mr->object.context->device;
+	bool is_same = keeps_pages(mr->region, flags, attr->access);
+	struct registration charged = { 0 };
+	struct pin *pin = NULL;
+	int error = registration_charge(device, attr, &mr->registration, &charged);
+
+	if (!error && !is_same)
+		error = pin_pages(device, attr, &pin);
+	device_lock(device);
+	if (!error)
+		error = region_change(mr->region, pd, attr);
+	if (!error) {
+		registration_end(device, &mr->registration);
+		mr->registration = charged;
+		mr->abi.access = (int)attr->access;
+	}
+	device_unlock(device);
+	if (error) {
+		abandon(device, &charged, pin);
+		return error;
+	}
+	if (!is_same) {
+		pin_destroy(mr->pin);
+		mr->pin = pin;
+	}
+	registration_watch(device, &mr->registration, mr->region);
+	return 0;
 }
 
 int verb_rereg_mr(struct ibv_mr *verbs, int flags, struct ibv_pd *pd, void *address, size_t length,
@@ -96,9 +180,9 @@ int verb_rereg_mr(struct ibv_mr *verbs, int flags, struct ibv_pd *pd, void *addr
 	struct verbs_mr *mr = container_of(verbs, struct verbs_mr, abi.verbs);
 	struct device *device = device_of(verbs->context);
 	const struct region *region = mr->region;
-	struct region_attr attr = { region->address, region->iova, region->length, region->access };
-	struct registration charged = { 0 };
-	int error = 0;
+	struct region_attr attr = { region->address, region->iova, region->length, region->access,
+				    region->memory };
+	int error;
 
 	if (flags & IBV_REREG_MR_CHANGE_TRANSLATION)
 		attr = (struct region_attr){ (uintptr_t)address, (uintptr_t)address, length,
@@ -112,26 +196,11 @@ int verb_rereg_mr(struct ibv_mr *verbs, int flags, struct ibv_pd *pd, void *addr
 						 pd ? FAULT(OTHER_CONTEXT, 0, 0)
 						    : FAULT_IN("pd", NULL_ARGUMENT, 0, 0)));
 	if (mr->backing_users)
-		error = device_refuse(
+		return verb_result(device_refuse(
 			device, EOPNOTSUPP,
-			FAULT_IN("changing an MR of device memory", UNSUPPORTED, 0, 0));
-	else if (!(attr.access & IBV_ACCESS_ON_DEMAND))
-		error = populate(device, &attr);
-	if (!error)
-		error = registration_charge(device, &attr, &mr->registration, &charged);
-	if (error)
-		return verb_result(error);
-	device_lock(device);
-	error = region_change(mr->region, pd_of(pd), &attr);
-	registration_end(device, error ? &charged : &mr->registration);
-	if (!error) {
-		mr->abi.access = (int)attr.access;
-		mr->registration = charged;
-	}
-	device_unlock(device);
-	if (!error)
-		registration_watch(device, &mr->registration, mr->region);
-	return verb_result(error);
+			FAULT_IN("changing an MR of device memory", UNSUPPORTED, 0, 0)));
+	error = check_attr(device, &attr);
+	return verb_result(error ? error : change(mr, flags, pd_of(pd), &attr));
 }
 
 int verb_dereg_mr(struct ibv_mr *verbs)
@@ -188,7 +257,7 @@ int verb_advise_mr(struct ibv_pd *pd, enum ibv_advise_mr_advice advice, uint32_t
 		if (flags & IBV_ADVISE_MR_FLAG_FLUSH)
 			error = populate(device, &range);
 		else
-			memory_populate((void *)(uintptr_t)range.address, range.length, right);
+			memory_populate(range.address, range.length, right);
 	}
 	return verb_result(error);
 }

@@ -1,6 +1,7 @@
 /* The verbs of memory regions and windows. */
 #pragma once
 
+#include "provider/memory/pin.h"
 #include "provider/verbs/pd.h"
 #include "provider/verbs/strict/registration.h"
 
@@ -9,6 +10,7 @@ struct verbs_mr {
 	struct object object;
 	struct region *region;
 	uint32_t *backing_users; /* of its device memory, if it is on any */
+	struct pin *pin;	 /* or NULL */
 	struct registration registration;
 };
 

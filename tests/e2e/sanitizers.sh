@@ -20,7 +20,21 @@ check() {
 	expect buggy "$5"
 }
 
+# check_freed_memory COMPILER
+check_freed_memory() {
+	"$1" -g -fsanitize=address -o "$subject" "$E2E_LIB/freed_region.c" -libverbs
+	# Without a quarantine, the address has a new owner at once.
+	run reused client -- env ASAN_OPTIONS=quarantine_size_mb=0 "$subject"
+	expect reused '^the new owner is untouched'
+	expect reused 'was unmapped by free while registered'
+	start quarantined client -- "$subject"
+	finish quarantined 1
+	expect quarantined 'AddressSanitizer: heap-use-after-free'
+}
+
+allow_explanation 'was unmapped by free while registered'
 for compiler in gcc clang; do
+	check_freed_memory $compiler
 	check $compiler address leak 1 'SUMMARY: .* 20000 byte\(s\) leaked in 1 allocation'
 	check $compiler thread race 66 'SUMMARY: .* data race .*subject\.c'
 done

@@ -232,5 +232,5 @@ CASE(different_mistakes_with_one_cause_are_each_told)
 	send_from(-16, 0);
 	EXPECT_SAID("begins 16 bytes before it");
 	send_from(0, 0x7f000000);
-	EXPECT_SAID("lkey 0x7f* is unknown");
+	EXPECT_SAID("lkey 0x* is unknown");
 }

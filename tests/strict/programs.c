@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -111,10 +110,6 @@ CASE(lawful_reuse)
 
 static void map_anew(struct endpoint *endpoint)
 {
-	int policy;
-
-	if (syscall(SYS_get_mempolicy, &policy, NULL, 0, NULL, 0))
-		suite_skip("get_mempolicy is not available");
 	CHECK(mmap(endpoint->memory, endpoint->shape.memory_size, PROT_READ | PROT_WRITE,
 		   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == endpoint->memory);
 }

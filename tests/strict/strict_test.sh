@@ -65,7 +65,7 @@ twins huge_buffer send-buffer-changed '8388608 bytes.* within bytes 4980736 to 5
 wrong late_read send-buffer-changed 'at byte 8\.'
 right lawful_reuse
 
-twins remap memory-unmapped "64 KiB\\) was unmapped.* other memory.* WRITE to QP $HEX then used 64"
+twins remap memory-unmapped "65536 bytes\\) was unmapped by mmap.* other memory.* WRITE to QP $HEX then used 64"
 wrong send_from_remapped memory-unmapped 'A send request, wr_id 7, then used 64 bytes at offset 0'
 wrong remap_between_posts memory-unmapped 'A send request then used 64 bytes'
 wrong unmap memory-unmapped 'while registered\. A remote READ .* 64 bytes at offset 8192'

@@ -1,12 +1,13 @@
 /*
- * Registered memory that the program takes away. A NIC would have pinned it; here the request
- * fails and the program lives. Only children open the device, so each meets the signal handlers
- * as a new program would.
+ * Registered memory that goes in ways that libc does not show. A NIC would have pinned it; here the
+ * request fails and the program lives, whatever it does with signals. Only children open the
+ * device, so each meets the signal handlers as a new program would.
  */
 #include <setjmp.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -28,12 +29,11 @@ static const struct fault {
 	{ "receive_buffer", IBV_WR_SEND, false, UNMAPPED },
 	{ "write_source", IBV_WR_RDMA_WRITE, true, TRUNCATED },
 	{ "write_target", IBV_WR_RDMA_WRITE, false, UNMAPPED },
-	{ "write_target_protected", IBV_WR_RDMA_WRITE, false, PROTECTED },
 	{ "write_target_truncated", IBV_WR_RDMA_WRITE, false, TRUNCATED },
 	{ "read_source", IBV_WR_RDMA_READ, false, UNMAPPED },
 	{ "read_target", IBV_WR_RDMA_READ, true, UNMAPPED },
 	{ "atomic_word", IBV_WR_ATOMIC_FETCH_AND_ADD, false, UNMAPPED },
-	{ "atomic_result", IBV_WR_ATOMIC_CMP_AND_SWP, true, PROTECTED },
+	{ "atomic_result", IBV_WR_ATOMIC_CMP_AND_SWP, true, TRUNCATED },
 };
 
 /* The middle page of three, so that no later mapping is likely to fill the hole. */
@@ -49,7 +49,7 @@ static struct ibv_mr *register_and_lose(struct ibv_pd *pd, enum loss loss)
 	      memory);
 	mr = make_mr(pd, memory, page, ALL_RIGHTS);
 	if (loss == UNMAPPED)
-		CHECK_EQUAL(munmap(memory, page), 0);
+		CHECK_EQUAL(syscall(SYS_munmap, memory, page), 0);
 	else if (loss == PROTECTED)
 		CHECK_EQUAL(mprotect(memory, page, PROT_READ), 0);
 	else
@@ -57,6 +57,8 @@ static struct ibv_mr *register_and_lose(struct ibv_pd *pd, enum loss loss)
 	close(file);
 	return mr;
 }
+
+static bool is_polling;
 
 static void check_fault_is_an_error(const struct fault *fault)
 {
@@ -79,10 +81,12 @@ static void check_fault_is_an_error(const struct fault *fault)
 	else
 		aim(&request, lost.addr, mr->rkey);
 	receive_into(to, fault->is_local ? sge_in(to, 0, SMALL) : lost);
-	/* By sleeping, leave the copy to the device's own thread. */
-	CHECK_EQUAL(ibv_req_notify_cq(from->send_cq, 0), 0);
+	/* Polling makes the copy on this thread, and sleeping leaves it to the device's own. */
+	for (int i = 0; is_polling && i < 100; i++)
+		CHECK_EQUAL(ibv_poll_cq(from->send_cq, 1, &wc), 0);
+	CHECK(is_polling || !ibv_req_notify_cq(from->send_cq, 0));
 	post(from, request);
-	CHECK(is_readable(from->channel->fd, PATIENCE));
+	CHECK(is_polling || is_readable(from->channel->fd, PATIENCE));
 	CHECK_EQUAL(await_completion(from->send_cq, &wc), 1);
 	if (fault->is_local)
 		CHECK_EQUAL(wc.status, IBV_WC_LOC_PROT_ERR);
@@ -99,6 +103,24 @@ static void fault_twice(int line, const void *fault)
 CASES(request_fails_on_lost, faults)
 {
 	CHECK_EQUAL(child_wait(child_start(fault_twice, row)), 0);
+}
+
+static void fault_with_signals_blocked(int line, const void *fault)
+{
+	sigset_t all, after;
+
+	check_fault_is_an_error(fault);
+	sigfillset(&all);
+	CHECK_EQUAL(pthread_sigmask(SIG_BLOCK, &all, NULL), 0);
+	is_polling = true;
+	check_fault_is_an_error(fault);
+	CHECK_EQUAL(pthread_sigmask(SIG_BLOCK, NULL, &after), 0);
+	CHECK(sigismember(&after, SIGSEGV) && sigismember(&after, SIGBUS));
+}
+
+CASES(thread_that_blocks_all_signals_survives_lost, faults)
+{
+	CHECK_EQUAL(child_wait(child_start(fault_with_signals_blocked, row)), 0);
 }
 
 static const struct own_fault {
@@ -166,6 +188,11 @@ static void fault_with_a_late_handler(int line, const void *argument)
 	pd = make_pd(nic()->context);
 	action.sa_sigaction = pass_on;
 	CHECK_EQUAL(sigaction(fault->signal, &action, &displaced), 0);
+	CHECK(displaced.sa_sigaction == recover);
+	for (int i = 0; i < 20; i++) {
+		CHECK(signal(fault->signal, SIG_IGN) != SIG_DFL);
+		CHECK_EQUAL(sigaction(fault->signal, &action, NULL), 0);
+	}
 	check_every_fault_is_an_error();
 	CHECK_EQUAL(faults_passed_on, 0);
 

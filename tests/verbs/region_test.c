@@ -57,6 +57,25 @@ CASE(read_only_memory_can_be_sent_and_read_but_not_offered_for_writing)
 	CHECK(!memcmp(to->memory, "constant\0constant", 2 * sizeof(text)));
 }
 
+CASE(windows_need_writable_pages)
+{
+	static const char text[] = "constant";
+
+	CHECK_FAILS(
+		ibv_reg_mr(make_pd(nic()->context), (void *)text, sizeof(text), IBV_ACCESS_MW_BIND),
+		EFAULT);
+}
+
+CASE(iova_must_have_the_same_offset_in_its_page)
+{
+	size_t page = sysconf(_SC_PAGESIZE);
+	struct ibv_pd *pd = make_pd(nic()->context);
+	uint8_t *memory = make_memory(page);
+
+	CHECK_FAILS(ibv_reg_mr_iova2(pd, memory + 8, 100, page, ALL_RIGHTS), EINVAL);
+	make_mr_at(pd, memory + 8, 100, page + 8, ALL_RIGHTS);
+}
+
 CASE(relaxed_ordering_is_accepted_and_regions_may_overlap)
 {
 	struct endpoint *from = pair_open(&rc_shape), *to = from->peer;

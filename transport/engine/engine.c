@@ -16,7 +16,7 @@ void engine_init(struct engine *engine, const struct engine_config *config)
 	/* Half a turn from the QPs, so that one kind of number does not pass for the other. */
 	table_init(&engine->srqs, config->first_qpn, config->qpn_count,
 		   config->qpn_cursor + config->qpn_count / 2);
-	table_init(&engine->keys, 1, KEY_IDS - 1, config->key_cursor);
+	table_init(&engine->keys, 1, KEY_IDS - 1, 0);
 	list_init(&engine->groups);
 	list_init(&engine->lanes);
 	list_init(&engine->ready_lanes);

@@ -32,7 +32,8 @@ struct engine_config {
 	struct in6_addr gids[MAX_GIDS]; /* all zero where empty */
 	uint32_t mtu;			/* the port's, in bytes */
 	uint32_t first_qpn, qpn_count;
-	uint32_t qpn_cursor, key_cursor; /* where numbering starts; any value will do */
+	uint32_t qpn_cursor; /* where numbering starts; any value will do */
+	uint64_t key_secret; /* every key follows from it */
 	/* If set, is told of each access that a key allows, and where it lies in the program. */
 	void (*on_access)(struct engine *engine, const struct region *region,
 			  const struct access *access, uint64_t address);
@@ -50,7 +51,7 @@ struct engine {
 	struct list groups;	 /* multicast */
 	uint32_t pd_count, cq_count, ah_count, group_count;
 	const struct envelope *arrival; /* of the packet that is being taken in, or NULL */
-	uint64_t packets_sent;
+	uint64_t packets_sent, keys_drawn;
 	uint64_t now; /* as last told */
 };
 

@@ -20,4 +20,9 @@ struct memory_ops {
 
 struct memory {
 	const struct memory_ops *ops;
+	/*
+	 * Set by a call, whether it fails or not, that was for pages which the program has given up
+	 * since it registered them. It names how. The engine reports it, and clears it.
+	 */
+	const char *given_up_by;
 };

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "transport/base/keyed.h"
+
 /* The optional range holds hints, such as relaxed ordering, that a device may ignore. */
 #define OPTIONAL_ACCESS 0x3ff00000U
 #define KNOWN_ACCESS \
@@ -38,7 +40,7 @@ int pd_destroy(struct pd *pd)
 	return 0;
 }
 
-static int check_attr(struct engine *engine, const struct region_attr *attr)
+int region_check_attr(struct engine *engine, const struct region_attr *attr)
 {
 	uint64_t longest = min_u64(MAX_MR_LENGTH, UINT64_MAX - max_u64(attr->address, attr->iova));
 
@@ -63,6 +65,7 @@ static int check_attr(struct engine *engine, const struct region_attr *attr)
 int region_add(struct pd *pd, enum region_kind kind, struct region **created)
 {
 	struct engine *engine = pd->engine;
+	uint64_t draw = keyed_draw(engine->config.key_secret, engine->keys_drawn++);
 	struct region *region;
 
 	if (engine->keys.count == MAX_MR)
@@ -72,12 +75,13 @@ int region_add(struct pd *pd, enum region_kind kind, struct region **created)
 	if (!region)
 		return -ENOMEM;
 	*region = (struct region){ .kind = kind, .pd = pd };
+	/* A key is all that guards memory from the network, so no key tells of another. */
+	engine->keys.cursor = (uint32_t)draw % engine->keys.id_count;
 	if (table_add(&engine->keys, &region->entry)) {
 		free(region);
 		return -ENOMEM;
 	}
-	/* The low bits vary, so that no arithmetic on one good key is likely to give another. */
-	region->lkey = region->entry.id << KEY_ID_SHIFT | (region->entry.id * 0x9e3779b1U) >> 24;
+	region->lkey = region->entry.id << KEY_ID_SHIFT | (uint32_t)(draw >> 56);
 	region->rkey = region->lkey ^ (KEY_IS_REMOTE | 0x5a);
 	pd->users++;
 	*created = region;
@@ -90,11 +94,12 @@ static void set_attr(struct region *region, const struct region_attr *attr)
 	region->iova = attr->access & IBV_ACCESS_ZERO_BASED ? 0 : attr->iova;
 	region->length = attr->length;
 	region->address = attr->address;
+	region->memory = attr->memory ? attr->memory : region->pd->engine->config.memory;
 }
 
 int region_create(struct pd *pd, const struct region_attr *attr, struct region **created)
 {
-	int error = check_attr(pd->engine, attr);
+	int error = region_check_attr(pd->engine, attr);
 
 	if (!error)
 		error = region_add(pd, REGION_MEMORY, created);
@@ -113,7 +118,7 @@ static int check_unused(const struct region *region)
 
 int region_change(struct region *region, struct pd *pd, const struct region_attr *attr)
 {
-	int error = check_attr(pd->engine, attr);
+	int error = region_check_attr(pd->engine, attr);
 
 	if (!error)
 		error = check_unused(region);
@@ -164,7 +169,13 @@ static bool deny(const struct access *access, enum cause cause, struct fault *fa
 	return false;
 }
 
-static bool resolve(const struct pd *pd, const struct access *access, uint64_t *address,
+/* Where an access lies in the program. */
+struct place {
+	struct memory *memory;
+	uint64_t address;
+};
+
+static bool resolve(const struct pd *pd, const struct access *access, struct place *place,
 		    struct fault *fault)
 {
 	const struct region *region = region_find(pd->engine, access->key);
@@ -185,57 +196,73 @@ static bool resolve(const struct pd *pd, const struct access *access, uint64_t *
 	offset = access->address - region->iova;
 	if (offset > region->length || access->length > region->length - offset)
 		return deny(access, CAUSE_OUT_OF_BOUNDS, fault);
-	*address = region->address + offset;
+	*place = (struct place){ region->memory, region->address + offset };
 	if (__builtin_expect(!!pd->engine->config.on_access, 0))
-		pd->engine->config.on_access(pd->engine, region, access, *address);
+		pd->engine->config.on_access(pd->engine, region, access, place->address);
 	return true;
 }
 
 bool access_check(const struct pd *pd, const struct access *access, struct fault *fault)
 {
-	uint64_t address;
+	struct place place;
 
-	return !access->length || resolve(pd, access, &address, fault);
+	return !access->length || resolve(pd, access, &place, fault);
+}
+
+static bool conclude(const struct pd *pd, const struct access *access, struct memory *memory,
+		     bool is_done, struct fault *fault)
+{
+	struct fault reason;
+
+	if (__builtin_expect(is_done && !memory->given_up_by, 1))
+		return true;
+	deny(access, is_done ? CAUSE_NONE : CAUSE_UNMAPPED, &reason);
+	reason.field = memory->given_up_by;
+	memory->given_up_by = NULL;
+	if (reason.field)
+		OBSERVE(pd->engine->config.observer, EVENT_GIVEN_UP_PAGES, .qpn = access->qpn,
+			.fault = reason);
+	if (!is_done)
+		*fault = reason;
+	return is_done;
 }
 
 bool access_read(const struct pd *pd, const struct access *access, void *to, struct fault *fault)
 {
-	struct memory *memory = pd->engine->config.memory;
-	uint64_t from;
+	struct place from;
 
 	if (!access->length)
 		return true;
 	return resolve(pd, access, &from, fault) &&
-	       (memory->ops->read(memory, to, from, access->length) ||
-		deny(access, CAUSE_UNMAPPED, fault));
+	       conclude(pd, access, from.memory,
+			from.memory->ops->read(from.memory, to, from.address, access->length),
+			fault);
 }
 
 bool access_write(const struct pd *pd, const struct access *access, const void *from,
 		  struct fault *fault)
 {
-	struct memory *memory = pd->engine->config.memory;
-	uint64_t to;
+	struct place to;
 
 	if (!access->length)
 		return true;
 	return resolve(pd, access, &to, fault) &&
-	       (memory->ops->write(memory, to, from, access->length) ||
-		deny(access, CAUSE_UNMAPPED, fault));
+	       conclude(pd, access, to.memory,
+			to.memory->ops->write(to.memory, to.address, from, access->length), fault);
 }
 
 bool access_atomic(const struct pd *pd, const struct access *access,
 		   const struct atomic_request *request, uint64_t *original, struct fault *fault)
 {
-	struct memory *memory = pd->engine->config.memory;
-	uint64_t at;
+	struct place at;
 
 	if (!resolve(pd, access, &at, fault))
 		return false;
 	/* An iova can be aligned where the memory behind it is not. */
-	if (at % sizeof(*original))
+	if (at.address % sizeof(*original))
 		return deny(access, CAUSE_MISALIGNED_ATOMIC, fault);
-	return memory->ops->atomic(memory, at, request, original) ||
-	       deny(access, CAUSE_UNMAPPED, fault);
+	return conclude(pd, access, at.memory,
+			at.memory->ops->atomic(at.memory, at.address, request, original), fault);
 }
 
 bool sges_check(const struct sge_list *list, unsigned int right, struct fault *fault)

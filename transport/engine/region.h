@@ -30,6 +30,7 @@ struct region {
 	struct pd *pd;
 	uint64_t iova, length;
 	uint64_t address; /* in the program, of the byte at `iova` */
+	struct memory *memory;
 	uint32_t windows; /* bound to this MR */
 	/* Of a window, while it is bound. Only type 2 is tied to a QP. */
 	struct region *parent;
@@ -40,6 +41,7 @@ struct region {
 struct region_attr {
 	uint64_t address, iova, length;
 	unsigned int access;
+	struct memory *memory; /* that reaches its pages, or NULL for the engine's */
 };
 
 /* A wish to touch memory. `right` has ibv_access_flags, and is 0 to read locally. */
@@ -60,6 +62,8 @@ struct sge_list {
 int pd_create(struct engine *engine, struct pd *base, struct pd **created);
 int pd_destroy(struct pd *pd);
 
+/* Refuses what region_create and region_change would, so that no pages are pinned for it. */
+int region_check_attr(struct engine *engine, const struct region_attr *attr);
 int region_create(struct pd *pd, const struct region_attr *attr, struct region **created);
 int region_destroy(struct region *region);
 

@@ -61,6 +61,7 @@ bool window_bind(const struct pd *pd, uint32_t qpn, const struct window_binding 
 	if (!binding->length)
 		return true;
 	window->parent = region;
+	window->memory = region->memory;
 	region->windows++;
 	window->qpn = window->kind == REGION_WINDOW_2 ? qpn : 0;
 	window->access = binding->access & (REMOTE_RIGHTS | ACCESS_FLUSH_GLOBAL);

@@ -113,6 +113,13 @@ static void out_of_bounds(struct line *line, const struct region *region, const 
 	guess_at_address(line, region, fault->address);
 }
 
+static const char *reason_to_write(uint64_t access)
+{
+	if (access & IBV_ACCESS_LOCAL_WRITE)
+		return " and writable, as IBV_ACCESS_LOCAL_WRITE needs";
+	return access & IBV_ACCESS_MW_BIND ? " and writable, as IBV_ACCESS_MW_BIND needs" : "";
+}
+
 static void without_key(struct line *line, const struct fault *fault)
 {
 	if (fault->cause == CAUSE_OUT_OF_BOUNDS)
@@ -122,10 +129,7 @@ static void without_key(struct line *line, const struct fault *fault)
 			 fault->seen, fault->address, fault->wanted);
 	else
 		line_add(line, " The %" PRIu64 " bytes at 0x%" PRIx64 " are not all mapped%s.",
-			 fault->seen, fault->address,
-			 fault->wanted & IBV_ACCESS_LOCAL_WRITE
-				 ? " and writable, as IBV_ACCESS_LOCAL_WRITE needs"
-				 : "");
+			 fault->seen, fault->address, reason_to_write(fault->wanted));
 }
 
 void word_memory_fault(struct line *line, const struct scene *scene, const struct fault *fault)
@@ -157,9 +161,15 @@ void word_memory_fault(struct line *line, const struct scene *scene, const struc
 	} else {
 		line_add(line, " is for ");
 		add_region(line, region);
-		line_add(line,
-			 ", but 0x%" PRIx64 " was unmapped or protected while registered. "
-			 "Deregister memory before freeing it.",
-			 fault->address);
+		if (fault->field)
+			line_add(line,
+				 ", but 0x%" PRIx64 " was unmapped by %s while registered, and its "
+				 "pages are gone. Deregister memory before freeing it.",
+				 fault->address, fault->field);
+		else
+			line_add(line,
+				 ", on demand, but nothing is mapped for that access at 0x%" PRIx64
+				 ".",
+				 fault->address);
 	}
 }

@@ -1,4 +1,4 @@
-/* What pinning would mean for an MR: it counts against --memlock, and stays with its old pages. */
+/* An MR's charge against --memlock, and where --strict saw it registered. */
 #pragma once
 
 #include "provider/verbs/strict/site.h"
@@ -11,8 +11,7 @@ struct registration {
 	struct region *region; /* NULL unless it is in that list */
 	uint64_t locked_bytes;
 	struct site site;
-	bool is_marked;
-	bool is_replaced;	 /* other memory has been registered in its place */
+	bool was_explained;	 /* that its pages were given up */
 	bool is_kept_from_child; /* by ibv_fork_init */
 };
 

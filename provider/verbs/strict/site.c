@@ -13,9 +13,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "provider/memory/checkers.h"
 #include "provider/protocol/message.h"
 #include "provider/verbs/call.h"
-#include "provider/verbs/checkers.h"
 #include "transport/base/util.h"
 
 enum {

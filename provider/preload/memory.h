@@ -1,0 +1,25 @@
+/* The preload's side of provider/protocol/mappings.h. */
+#pragma once
+
+#include <stddef.h>
+
+#include "provider/protocol/mappings.h"
+
+extern struct mapping_watch mapping_watch __asm__(MAPPING_WATCH_SYMBOL);
+
+/* NULL until the process has registered memory. */
+static inline const struct mapping_hooks *hooks(void)
+{
+	return atomic_load_explicit(&mapping_watch.hooks, memory_order_acquire);
+}
+
+static inline uint64_t pins_made(void)
+{
+	return atomic_load_explicit(&mapping_watch.pins_made, memory_order_relaxed);
+}
+
+/* Fills in `change`, and begins it if an MR has pages in the range. */
+bool change_begin(struct mapping_change *change, const char *call, uint64_t start, uint64_t length);
+
+void heaps_watch(void (*libc_free)(void *));
+void signals_guard(void (*catch)(const siginfo_t *info, const sigset_t *blocked));
