@@ -104,6 +104,8 @@ static int create(struct verbs_cq *cq, struct context *context, int capacity,
 	if (vector < 0 || vector >= context->verbs->num_comp_vectors)
 		return engine_refuse_value(engine, 0, "comp_vector", (uint64_t)vector,
 					   (uint64_t)context->verbs->num_comp_vectors - 1);
+	if (channel && channel->context != context->verbs)
+		return engine_refuse(engine, 0, EBADF, FAULT(OTHER_CONTEXT, 0, 0));
 	error = cq_create(engine, capacity, &cq->object, &cq->cq);
 	if (error)
 		return error;

@@ -118,3 +118,12 @@ CASE(resolving_a_route_needs_a_timeout)
 	CHECK_EQUAL(rdma_resolve_route(id, 1), 0);
 	EXPECT_CM(id, ROUTE_RESOLVED, 0);
 }
+
+CASE(a_cq_takes_no_channel_of_another_context)
+{
+	struct ibv_comp_channel *channel = make_channel(make_context());
+
+	record_stderr();
+	CHECK_FAILS(ibv_create_cq(nic()->context, 1, NULL, channel, 0), EBADF);
+	EXPECT_SAID("ibv_create_cq failed*different ibv_open_device calls");
+}
