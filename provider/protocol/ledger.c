@@ -2,14 +2,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-int ledger_create(char *path, const struct ledger *contents)
+#include "provider/protocol/private_file.h"
+
+int ledger_create(const char *path, const struct ledger *contents)
 {
-	int fd = mkostemp(path, O_CLOEXEC);
+	int fd = private_file_open(path, O_EXCL);
 	ssize_t written;
 	int error;
 

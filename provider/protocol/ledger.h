@@ -26,8 +26,8 @@ struct ledger {
 	struct ledger_rule rules[MAX_RULES];
 };
 
-/* Both return 0 or a negative errno. `path` ends in XXXXXX, which is replaced. */
-int ledger_create(char *path, const struct ledger *contents);
+/* Both return 0 or a negative errno. */
+int ledger_create(const char *path, const struct ledger *contents);
 int ledger_open(const char *path, struct ledger **ledger);
 
 void ledger_close(struct ledger *ledger);

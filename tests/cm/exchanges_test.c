@@ -1,7 +1,9 @@
 /* What the simulation leaves out: peers that are silent, forgetful or wrong. */
 #include <errno.h>
+#include <stdlib.h>
 
 #include "tests/support/suite.h"
+#include "transport/base/keyed.h"
 #include "transport/cm/cm.h"
 #include "transport/link/simulated.h"
 
@@ -56,13 +58,13 @@ static void receive(struct simulated_node *node, const struct datagram *datagram
 		cm_receive(&end->cm, datagram, net.now);
 }
 
-static void boot(struct end *end, uint32_t seed)
+static void boot(struct end *end, uint64_t secret)
 {
 	static const struct cm_callbacks callbacks = { on_request, on_news };
 
 	cm_finish(&end->cm);
 	cm_init(&end->cm,
-		&(struct cm_config){ &end->node.network, &end->observer, &callbacks, 7, seed });
+		&(struct cm_config){ &end->node.network, &end->observer, &callbacks, 7, secret });
 	cm_set_time(&end->cm, net.now);
 }
 
@@ -220,4 +222,25 @@ TEST(a_cut_packet_is_a_counted_drop)
 		cm_receive(&server.cm, &(struct datagram){ .bytes = bytes, .length = length }, 0);
 	CHECK_EQUAL(server.dropped[CAUSE_MALFORMED] + server.dropped[CAUSE_UNKNOWN_MAD], whole);
 	CHECK(!server.offered);
+}
+
+TEST(the_keyed_function_is_siphash)
+{
+	/* The published vector for the key 00..0f and the message 00..07. */
+	CHECK(keyed_draw(0x0706050403020100, 0x0706050403020100) == 0x93f5f5799a932462);
+}
+
+TEST(one_connections_ids_tell_nothing_of_the_next)
+{
+	struct cm_message before;
+
+	set_up();
+	before = ask(usual_request())->request;
+	for (int i = 0; i < 8; i++) {
+		struct cm_message next = ask(usual_request())->request;
+
+		CHECK(abs((int32_t)(next.local_id - before.local_id)) > 1000);
+		CHECK(next.transaction >> 32 != before.transaction >> 32);
+		before = next;
+	}
 }

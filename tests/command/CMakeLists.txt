@@ -6,11 +6,11 @@ add_test(NAME preload_test
 	COMMAND ${sandbox} $<TARGET_FILE:uroce> run -- $<TARGET_FILE:preload_test>)
 set_tests_properties(preload_test PROPERTIES LABELS unit SKIP_RETURN_CODE 77 TIMEOUT 300)
 
-add_executable(block_uring block_uring.c)
-
 add_test(NAME command_test COMMAND ${sandbox} ${CMAKE_CURRENT_SOURCE_DIR}/command_test.sh
-	$<TARGET_FILE:uroce> $<TARGET_FILE:block_uring>)
+	$<TARGET_FILE:uroce> $<TARGET_FILE:container_gate>)
 add_test(NAME command_network_test COMMAND ${sandbox} --privileged
 	${CMAKE_CURRENT_SOURCE_DIR}/network_test.sh $<TARGET_FILE:uroce>)
-set_tests_properties(command_test command_network_test PROPERTIES LABELS command
-	SKIP_RETURN_CODE 77 TIMEOUT 300)
+add_test(NAME command_sharing_test COMMAND ${sandbox} ${CMAKE_CURRENT_SOURCE_DIR}/sharing_test.sh
+	$<TARGET_FILE:uroce> ${PROJECT_SOURCE_DIR}/pcap/reference/uroce/cm-reject.pcap)
+set_tests_properties(command_test command_network_test command_sharing_test PROPERTIES
+	LABELS command SKIP_RETURN_CODE 77 TIMEOUT 300)

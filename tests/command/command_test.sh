@@ -1,10 +1,10 @@
 #!/bin/bash
-# The command as an unprivileged user meets it: command_test.sh UROCE BLOCK_URING
+# The command as an unprivileged user meets it: command_test.sh UROCE CONTAINER_GATE
 # shellcheck disable=SC2016,SC2317 # Inner shells expand the variables; run_tests calls the tests.
 set -u
 # shellcheck source=tests/command/checks.sh
 source "$(dirname "$0")/checks.sh"
-block_uring=$2
+container_gate=$2
 parts=$(realpath "$(dirname "$uroce")/../lib/uroce")
 port=/sys/class/infiniband/uroce0/ports/1
 
@@ -89,8 +89,8 @@ test_a_taken_port_names_its_holder() {
 }
 
 test_blocked_io_uring_fails_only_if_asked_for() {
-	exits 125 "use --io sockets" "$block_uring" "$uroce" run --io uring -- true
-	prints auto "$block_uring" "$uroce" run -- printenv UROCE_IO
+	exits 125 "use --io sockets" "$container_gate" "$uroce" run --io uring -- true
+	prints auto "$container_gate" "$uroce" run -- printenv UROCE_IO
 }
 
 test_the_cm_timeout_is_rounded_up_to_a_code() {
@@ -160,7 +160,7 @@ test_the_tree_is_written_once_and_mended() {
 	mapfile -t trees < <(
 		for _ in {1..16}; do tree_under "$PWD/runtime" & done | sort -u
 	)
-	prints "${trees[*]}" echo "$PWD"/runtime/*/*
+	prints "${trees[*]}/" echo "$PWD"/runtime/*/*/
 	before=$(stat -c %y "${trees[0]}/class/infiniband/uroce0")
 	rm -rf "${trees[0]}/class/infiniband/uroce0/ports/1"
 	prints "4: ACTIVE" env XDG_RUNTIME_DIR="$PWD/runtime" "$uroce" run -- cat "$port/state"

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "provider/protocol/private_file.h"
 #include "tools/conform/catalog.h"
 #include "tools/conform/player.h"
 #include "tools/trace/input.h"
@@ -128,7 +129,7 @@ static void keep_capture(const struct session *session, const struct entry *entr
 		if (path[i] == '/')
 			path[i] = '.';
 	mkdir(folder, 0777);
-	file = fopen(path, "we");
+	file = private_file_create(path);
 	is_kept = file && fwrite(bytes, 1, length, file) == length;
 	if (file && fclose(file))
 		is_kept = false;

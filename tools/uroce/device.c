@@ -12,6 +12,7 @@
 
 #include "provider/protocol/agent_client.h"
 #include "provider/protocol/nodes.h"
+#include "provider/protocol/private_file.h"
 #include "tools/uroce/network.h"
 #include "tools/uroce/private_dir.h"
 #include "tools/uroce/rules.h"
@@ -119,7 +120,7 @@ static int write_pcap_header(int fd)
 
 static int start_pcap(const char *name, struct settings *settings, struct complaint *complaint)
 {
-	int fd = open(name, O_WRONLY | O_CREAT | O_TRUNC | O_NONBLOCK | O_CLOEXEC, 0666);
+	int fd = private_file_open(name, O_TRUNC | O_NONBLOCK);
 	int error = fd < 0 ? -errno : write_pcap_header(fd);
 
 	if (!error && !realpath(name, settings->pcap))
@@ -133,7 +134,7 @@ static int start_pcap(const char *name, struct settings *settings, struct compla
 		error == -ESPIPE || error == -ENXIO ? "not a regular file" : strerror(-error));
 }
 
-static int write_tree(const struct settings *settings, struct places *places,
+static int write_tree(const struct settings *settings, enum user user, struct places *places,
 		      struct complaint *complaint)
 {
 	struct tree tree = { 0 };
@@ -141,7 +142,7 @@ static int write_tree(const struct settings *settings, struct places *places,
 
 	sysfs_describe(&tree, settings);
 	tree_add_link(&tree, PARTS_LINK, places->parts);
-	error = tree_publish(&tree, places->tree, complaint);
+	error = tree_publish(&tree, user, places->tree, complaint);
 	tree_free(&tree);
 	return error;
 }
@@ -194,7 +195,8 @@ static int put_environment(const struct settings *settings, const struct places 
 	return error ? error : put_preloads(parts, put);
 }
 
-int device_prepare(struct options *options, put_variable *put, struct complaint *complaint)
+int device_prepare(struct options *options, enum user user, put_variable *put,
+		   struct complaint *complaint)
 {
 	struct settings *settings = &options->settings;
 	struct ledger ledger = { .seed = settings->has_seed ? settings->seed : fresh_secret() };
@@ -212,14 +214,14 @@ int device_prepare(struct options *options, put_variable *put, struct complaint 
 	if (!error)
 		error = agent_check(settings, complaint);
 	if (!error)
-		error = write_tree(settings, &places, complaint);
+		error = write_tree(settings, user, &places, complaint);
 	/* Last, so that a run that is refused leaves an earlier capture alone. */
 	if (!error && options->pcap)
 		error = start_pcap(options->pcap, settings, complaint);
 	if (!error)
 		error = trace_settle(options, O_TRUNC, complaint);
 	if (!error)
-		error = supervisor_prepare(options, &ledger, complaint);
+		error = supervisor_prepare(options, user, &ledger, complaint);
 	if (error)
 		return error;
 	error = put_environment(settings, &places, put);

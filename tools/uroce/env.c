@@ -22,7 +22,7 @@ static int print_variable(const char *name, const char *value, void *context)
 
 static int run(struct options *options, char **operands, struct complaint *complaint)
 {
-	return device_prepare(options, print_variable, complaint);
+	return device_prepare(options, USER_SHELL, print_variable, complaint);
 }
 
 const struct subcommand env_subcommand = {

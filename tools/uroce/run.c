@@ -68,7 +68,7 @@ static int run(struct options *options, char **program, struct complaint *compla
 	if (!*program)
 		return complain(complaint, -EINVAL,
 				"no program to run; try `uroce run -- ibv_devinfo`");
-	error = device_prepare(options, set_variable, complaint);
+	error = device_prepare(options, USER_PROGRAM, set_variable, complaint);
 	if (!error && *options->settings.ledger)
 		error = supervise(options, complaint);
 	if (error)

@@ -14,7 +14,7 @@
 #include "tools/uroce/private_dir.h"
 #include "tools/uroce/rules.h"
 
-int supervisor_prepare(struct options *options, const struct ledger *ledger,
+int supervisor_prepare(struct options *options, enum user user, const struct ledger *ledger,
 		       struct complaint *complaint)
 {
 	char *path = options->settings.ledger;
@@ -25,7 +25,9 @@ int supervisor_prepare(struct options *options, const struct ledger *ledger,
 		return 0;
 	error = private_dir_find(folder);
 	if (!error) {
-		snprintf(path, sizeof(options->settings.ledger), "%s/ledger-XXXXXX", folder);
+		snprintf(path, sizeof(options->settings.ledger), "%s/" LEDGER_PREFIX "%016" PRIx64,
+			 folder, fresh_secret());
+		leftovers_lease(folder, basename(path), user);
 		error = ledger_create(path, ledger);
 	}
 	if (error)

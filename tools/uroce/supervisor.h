@@ -2,9 +2,10 @@
 #pragma once
 
 #include "tools/uroce/flags.h"
+#include "tools/uroce/leftovers.h"
 
 /* If the options call for a ledger, writes it and puts its path in the settings. */
-int supervisor_prepare(struct options *options, const struct ledger *ledger,
+int supervisor_prepare(struct options *options, enum user user, const struct ledger *ledger,
 		       struct complaint *complaint);
 
 /*

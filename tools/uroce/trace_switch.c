@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "provider/protocol/private_file.h"
 #include "tools/uroce/agents.h"
 #include "tools/uroce/command.h"
 
@@ -37,7 +38,7 @@ int trace_settle(struct options *options, int how, struct complaint *complaint)
 		return 0;
 	}
 	/* Each process opens it again by its name, to append. */
-	fd = open(name, O_WRONLY | O_CREAT | O_NONBLOCK | O_NOCTTY | O_CLOEXEC | how, 0666);
+	fd = private_file_open(name, O_NONBLOCK | how);
 	error = fd < 0 || !realpath(name, target->path) ? -errno : 0;
 	if (fd >= 0)
 		close(fd);

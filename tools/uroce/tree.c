@@ -145,6 +145,11 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 	return remove(path);
 }
 
+void tree_remove(const char *path)
+{
+	nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+}
+
 static int create(const struct tree *tree, const char *path)
 {
 	char draft[TREE_PATH_SIZE + sizeof(".XXXXXX")];
@@ -157,12 +162,13 @@ static int create(const struct tree *tree, const char *path)
 	if (!error && rename(draft, path))
 		error = -errno;
 	if (error)
-		nftw(draft, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+		tree_remove(draft);
 	/* Another run got there first, with the same tree. */
 	return error == -ENOTEMPTY || error == -EEXIST ? 0 : error;
 }
 
-static int publish(const struct tree *tree, char path[TREE_PATH_SIZE], struct complaint *complaint)
+static int publish(const struct tree *tree, enum user user, char path[TREE_PATH_SIZE],
+		   struct complaint *complaint)
 {
 	char parent[PRIVATE_DIR_SIZE];
 	int error = private_dir_find(parent);
@@ -173,6 +179,7 @@ static int publish(const struct tree *tree, char path[TREE_PATH_SIZE], struct co
 			"found nowhere to write the device's files; set TMPDIR to a writable "
 			"directory with a short, plain name");
 	snprintf(path, TREE_PATH_SIZE, "%s/%016" PRIx64, parent, hash_tree(tree));
+	leftovers_lease(parent, basename(path), user);
 	error = fill(tree, path);
 	if (error == -ENOENT)
 		error = create(tree, path);
@@ -183,7 +190,8 @@ static int publish(const struct tree *tree, char path[TREE_PATH_SIZE], struct co
 	return error;
 }
 
-int tree_publish(const struct tree *tree, char path[TREE_PATH_SIZE], struct complaint *complaint)
+int tree_publish(const struct tree *tree, enum user user, char path[TREE_PATH_SIZE],
+		 struct complaint *complaint)
 {
 	mode_t users_mask;
 	int error;
@@ -191,7 +199,7 @@ int tree_publish(const struct tree *tree, char path[TREE_PATH_SIZE], struct comp
 	if (tree->incomplete)
 		return complain(complaint, -ENOMEM, "out of memory");
 	users_mask = umask(S_IWGRP | S_IWOTH);
-	error = publish(tree, path, complaint);
+	error = publish(tree, user, path, complaint);
 	umask(users_mask);
 	return error;
 }

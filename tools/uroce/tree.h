@@ -7,6 +7,7 @@
 #include <stddef.h>
 
 #include "provider/protocol/complaint.h"
+#include "tools/uroce/leftovers.h"
 #include "tools/uroce/private_dir.h"
 
 #define TREE_PATH_SIZE (PRIVATE_DIR_SIZE + 32)
@@ -25,5 +26,9 @@ void tree_add_link(struct tree *tree, const char *path, const char *target);
 void tree_add_directory(struct tree *tree, const char *path);
 
 /* Makes sure that the tree exists, and says where. */
-int tree_publish(const struct tree *tree, char path[TREE_PATH_SIZE], struct complaint *complaint);
+int tree_publish(const struct tree *tree, enum user user, char path[TREE_PATH_SIZE],
+		 struct complaint *complaint);
 void tree_free(struct tree *tree);
+
+/* Removes a file, or a directory with all that it holds. It follows no link. */
+void tree_remove(const char *path);

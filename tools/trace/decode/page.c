@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "pcap/messages/messages.h"
+#include "provider/protocol/private_file.h"
 #include "tools/trace/decode/fields.h"
 #include "tools/trace/quote.h"
 
@@ -32,7 +33,7 @@ int page_open(struct page *page, const char *path, const char *capture, struct c
 	if (is_same_file(path, is_input ? "/dev/stdin" : capture))
 		return complain(complaint, -EINVAL, "--html would overwrite the capture %.200s",
 				path);
-	page->file = fopen(path, "we");
+	page->file = private_file_create(path);
 	if (!page->file)
 		return cannot_write(page, complaint);
 	fputs("<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
