@@ -30,7 +30,7 @@ int udp_open(const struct settings *settings, const struct in6_addr *address, un
 		close(fd);
 		return error;
 	}
-	/* A NIC would merge packets for different slots. Without GRO we are only slower. */
+	/* A NIC would merge a foreign sender's packets for different slots. We are only slower. */
 	if (slot && address_is_loopback(address))
 		setsockopt(fd, IPPROTO_UDP, UDP_GRO, &(int){ 1 }, sizeof(int));
 	return fd;

@@ -222,6 +222,15 @@ static void spend(struct neighbour *neighbour, uint32_t cost)
 	neighbour->spent += cost;
 }
 
+static uint64_t send_room(const struct neighbours *neighbours, int fd)
+{
+	struct socket_memory memory = socket_memory(fd);
+	uint64_t size = memory.values[SK_MEMINFO_SNDBUF];
+	uint64_t used = (uint64_t)memory.values[SK_MEMINFO_WMEM_ALLOC] + neighbours->send_spent;
+
+	return size - min_u64(used, size);
+}
+
 static bool admit_remote(struct neighbours *neighbours, uint32_t cost)
 {
 	neighbours->last_remote_at = neighbours->now;
@@ -229,14 +238,10 @@ static bool admit_remote(struct neighbours *neighbours, uint32_t cost)
 		uint64_t room = UINT32_MAX;
 
 		for (unsigned int i = 0;
-		     neighbours->home && i < neighbours->settings->address_count; i++) {
-			struct socket_memory memory = socket_memory(neighbours->grant->sockets[i]);
-			uint64_t size = memory.values[SK_MEMINFO_SNDBUF];
-			uint64_t used =
-				memory.values[SK_MEMINFO_WMEM_ALLOC] + neighbours->send_spent;
-
-			room = min_u64(room, size - min_u64(used, size));
-		}
+		     neighbours->home && i < neighbours->settings->address_count; i++)
+			room = min_u64(room, send_room(neighbours, neighbours->grant->sockets[i]));
+		for (unsigned int i = 0; i < neighbours->outlets.socket_count; i++)
+			room = min_u64(room, send_room(neighbours, neighbours->outlets.sockets[i]));
 		neighbours->send_credit = (uint32_t)room;
 	}
 	if (neighbours->send_credit < cost)
@@ -338,11 +343,24 @@ static bool is_slow(struct gate *gate, const struct route *route, uint64_t since
 		       1;
 }
 
+static const struct outlet *outlet(struct gate *gate, const struct route *route)
+{
+	struct neighbours *neighbours = container_of(gate, struct neighbours, gate);
+
+	/* What stays on this machine goes by loopback, which merges nothing. */
+	if (address_is_loopback(&route->source) || !neighbours->home ||
+	    find_neighbour(neighbours, route))
+		return NULL;
+	return outlets_find(&neighbours->outlets, neighbours->settings, route);
+}
+
 void neighbours_init(struct neighbours *neighbours, const struct settings *settings,
 		     const struct agent_session *home, const struct slot_grant *grant,
 		     void (*watch)(struct neighbours *neighbours, int fd))
 {
-	static const struct gate_ops ops = { admit, settle, captures_to, describe, is_slow };
+	static const struct gate_ops ops = {
+		admit, settle, captures_to, describe, is_slow, outlet
+	};
 
 	*neighbours = (struct neighbours){ { &ops }, settings, home, grant, watch };
 	list_init(&neighbours->hosts);
@@ -379,5 +397,6 @@ void neighbours_close(struct neighbours *neighbours)
 {
 	list_for_each_safe(node, &neighbours->hosts)
 		remove_host(neighbours, container_of(node, struct host, link));
+	outlets_close(&neighbours->outlets);
 	neighbours->home = NULL;
 }

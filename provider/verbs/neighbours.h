@@ -5,6 +5,7 @@
 #pragma once
 
 #include "provider/protocol/agent_client.h"
+#include "provider/verbs/outlets.h"
 #include "transport/base/list.h"
 #include "transport/link/gate.h"
 
@@ -34,6 +35,7 @@ struct neighbours {
 		struct in6_addr address;
 		uint64_t until;
 	} strangers[REMEMBERED_STRANGERS];
+	struct outlets outlets;
 	/* Of our own send buffers, which is all that holds back traffic to other machines. */
 	uint32_t send_credit, send_spent;
 	uint64_t last_remote_at; /* when we last sent to one that rings no doorbell */

@@ -13,3 +13,11 @@ target_link_libraries(link_guest_test PRIVATE verbs_fixture)
 add_test(NAME link_guest COMMAND ${sandbox} ${UROCE_BIN_DIR}/uroce run --pcap /run/tmp/guest.pcap
 	-- $<TARGET_FILE:link_guest_test>)
 set_tests_properties(link_guest PROPERTIES LABELS verbs SKIP_RETURN_CODE 77 TIMEOUT 300)
+
+add_executable(link_merging_test merging_test.c)
+target_link_libraries(link_merging_test PRIVATE verbs_fixture)
+add_test(NAME link_merging COMMAND ${sandbox} --privileged ${CMAKE_CURRENT_SOURCE_DIR}/merging_test.sh
+	${UROCE_BIN_DIR}/uroce $<TARGET_FILE:link_merging_test>)
+set_tests_properties(link_merging PROPERTIES LABELS verbs SKIP_RETURN_CODE 77 TIMEOUT 300)
+
+uroce_unit_test(link_fallback SOURCES fallback_test.c LIBRARIES uroce_link)

@@ -5,6 +5,12 @@
 
 struct gate;
 
+/* A socket to send from, in place of the one that receives for the source address. */
+struct outlet {
+	int fd;
+	uint16_t port;
+};
+
 struct gate_ops {
 	/* Reserves `cost` bytes of the destination's buffer, or returns false to pause. */
 	bool (*admit)(struct gate *gate, const struct route *route, uint32_t cost,
@@ -16,6 +22,8 @@ struct gate_ops {
 	/* As in network_ops. */
 	struct route_traits (*describe)(struct gate *gate, const struct route *route);
 	bool (*is_slow)(struct gate *gate, const struct route *route, uint64_t since);
+	/* Returns NULL for none. */
+	const struct outlet *(*outlet)(struct gate *gate, const struct route *route);
 };
 
 struct gate {

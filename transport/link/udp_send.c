@@ -47,15 +47,21 @@ uint8_t *udp_claim(struct network *network, const struct route *route, size_t le
 	return outbox->bytes + outbox->used;
 }
 
-static int socket_for(const struct udp_link *link, const struct route *route)
+/* Its `fd` is -1 if no socket of ours can reach the destination. */
+static struct outlet outlet_for(const struct udp_link *link, const struct route *route)
 {
+	struct outlet own = { -1, link->config.port };
+	struct gate *gate = link->config.gate;
+	const struct outlet *other;
+
 	if (address_is_ipv4(&route->source) != address_is_ipv4(&route->destination) ||
 	    IN6_IS_ADDR_UNSPECIFIED(&route->destination))
-		return -1;
-	for (unsigned int i = 0; i < link->socket_count; i++)
+		return own;
+	for (unsigned int i = 0; i < link->socket_count && own.fd < 0; i++)
 		if (address_equal(&link->sockets[i].address, &route->source))
-			return link->sockets[i].fd;
-	return -1;
+			own.fd = link->sockets[i].fd;
+	other = gate && own.fd >= 0 ? gate->ops->outlet(gate, route) : NULL;
+	return other ? *other : own;
 }
 
 /* Returns NULL if no socket of ours can reach the destination. */
@@ -66,22 +72,20 @@ static struct run *run_for(struct udp_link *link, const struct route *route, uin
 
 	if (outbox->run_count && extends(link, run - 1, route, length))
 		return run - 1;
-	*run = (struct run){ *route, socket_for(link, route), outbox->used, 0, length };
-	if (run->fd < 0)
+	*run = (struct run){ *route, outlet_for(link, route), outbox->used, 0, length };
+	if (run->outlet.fd < 0)
 		return NULL;
 	outbox->run_count++;
 	return run;
 }
 
-/* An unconnected socket that sets DF numbers a send's segments from 0, which the ICRC covers. */
 static struct envelope envelope_of(const struct udp_link *link, const struct route *route,
-				   uint32_t segment)
+				   uint16_t source_port)
 {
 	return (struct envelope){ .source = route->source,
 				  .destination = route->destination,
-				  .source_port = link->config.port,
+				  .source_port = source_port,
 				  .destination_port = link->config.port,
-				  .ip_id = (uint16_t)segment,
 				  .traffic_class = route->traffic_class,
 				  .hop_limit =
 					  route->hop_limit ? route->hop_limit : DEFAULT_HOP_LIMIT };
@@ -111,7 +115,7 @@ static inline void commit(struct udp_link *link, bool is_corrupt)
 	const struct route *route = outbox->claim.route;
 	uint32_t length = outbox->claim.length;
 	uint8_t *packet = outbox->bytes + outbox->used;
-	struct envelope envelope = envelope_of(link, route, 0);
+	struct envelope envelope = envelope_of(link, route, link->config.port);
 	struct run *run;
 
 	if (length > link->config.mtu + MAX_HEADERS_LENGTH + ICRC_LENGTH) {
@@ -125,6 +129,8 @@ static inline void commit(struct udp_link *link, bool is_corrupt)
 				FAULT(UNREACHABLE, EAFNOSUPPORT, 0));
 		return;
 	}
+	envelope.source_port = run->outlet.port;
+	/* An unconnected socket with DF numbers a send's segments from 0. The ICRC covers that. */
 	envelope.ip_id = (uint16_t)run->segments++;
 	icrc_store(packet, length - ICRC_LENGTH,
 		   icrc_recall(&outbox->memo, &envelope, packet, length - ICRC_LENGTH));
@@ -149,7 +155,8 @@ void udp_commit_corrupt(struct udp_link *link)
 void udp_commit_lost(struct udp_link *link)
 {
 	struct outbox *outbox = &link->outbox;
-	struct envelope envelope = envelope_of(link, outbox->claim.route, 0);
+	const struct route *route = outbox->claim.route;
+	struct envelope envelope = envelope_of(link, route, outlet_for(link, route).port);
 	uint8_t *packet = outbox->bytes + outbox->used;
 
 	if (!link->config.capture)
@@ -171,8 +178,8 @@ static void add_control(struct msghdr *header, int level, int type, const void *
 	header->msg_controllen += CMSG_SPACE(size);
 }
 
-static void describe_run(struct udp_link *link, const struct run *run, struct mmsghdr *message,
-			 struct message_parts *parts)
+static void describe_run(struct udp_link *link, const struct run *run, bool with_gso,
+			 struct mmsghdr *message, struct message_parts *parts)
 {
 	bool ipv4 = address_is_ipv4(&run->route.destination);
 	uint16_t segment_length = (uint16_t)run->segment_length;
@@ -189,7 +196,7 @@ static void describe_run(struct udp_link *link, const struct run *run, struct mm
 					     .msg_iovlen = 1,
 					     .msg_control = parts->control,
 				     } };
-	if (run->segments > 1)
+	if (with_gso)
 		add_control(&message->msg_hdr, SOL_UDP, UDP_SEGMENT, &segment_length,
 			    sizeof(segment_length));
 	if (traffic_class)
@@ -209,7 +216,7 @@ static enum cause cause_of_error(int error)
 
 static void report_failure(const struct udp_link *link, const struct run *run, int error)
 {
-	struct envelope envelope = envelope_of(link, &run->route, 0);
+	struct envelope envelope = envelope_of(link, &run->route, run->outlet.port);
 
 	udp_report_drop(link, &envelope, link->outbox.bytes + run->start, run->length - ICRC_LENGTH,
 			(struct fault){ .cause = cause_of_error(error), .seen = (uint64_t)error });
@@ -218,7 +225,7 @@ static void report_failure(const struct udp_link *link, const struct run *run, i
 /* For a run that the kernel would not segment. Each packet then has IP ID 0. */
 static void send_singly(struct udp_link *link, const struct run *run)
 {
-	struct envelope envelope = envelope_of(link, &run->route, 0);
+	struct envelope envelope = envelope_of(link, &run->route, run->outlet.port);
 	struct run one = *run;
 
 	one.segments = 1;
@@ -230,8 +237,8 @@ static void send_singly(struct udp_link *link, const struct run *run)
 		one.length = (uint32_t)min_u64(run->segment_length,
 					       run->start + run->length - one.start);
 		icrc_seal(&envelope, link->outbox.bytes + one.start, one.length - ICRC_LENGTH);
-		describe_run(link, &one, &message, &parts);
-		link->config.io->send(link->config.io, one.fd, &message, 1, &result);
+		describe_run(link, &one, false, &message, &parts);
+		link->config.io->send(link->config.io, one.outlet.fd, &message, 1, &result);
 		if (result < 0)
 			report_failure(link, &one, -result);
 	}
@@ -243,18 +250,24 @@ static unsigned int send_runs(struct udp_link *link, const struct run *runs, uns
 	struct message_parts parts[MAX_IO_BATCH];
 	struct mmsghdr messages[MAX_IO_BATCH];
 	int results[MAX_IO_BATCH];
+	int fd = runs[0].outlet.fd;
 	unsigned int count = 0;
+	bool with_gso = false;
 
-	for (; count < most && runs[count].fd == runs[0].fd; count++)
-		describe_run(link, &runs[count], &messages[count], &parts[count]);
-	link->config.io->send(link->config.io, runs[0].fd, messages, count, results);
+	for (; count < most && runs[count].outlet.fd == fd; count++) {
+		/* Lone packets behind a run ask for GSO too, or they would overtake a refused run.
+		 */
+		with_gso |= runs[count].segments > 1;
+		describe_run(link, &runs[count], with_gso, &messages[count], &parts[count]);
+	}
+	link->config.io->send(link->config.io, fd, messages, count, results);
 	for (unsigned int i = 0; i < count; i++) {
 		if (results[i] >= 0)
 			continue;
 		/* Before Linux 6.11, GSO needs an interface with checksum offload. */
 		if (results[i] == -EIO)
 			link->outbox.lacks_gso = true;
-		if (runs[i].segments > 1)
+		if (runs[i].segments > 1 || results[i] == -EIO)
 			send_singly(link, &runs[i]);
 		else
 			report_failure(link, &runs[i], -results[i]);

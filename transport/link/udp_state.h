@@ -32,7 +32,7 @@ struct message_parts {
 /* Packets that leave in one send: all of one length, but for a shorter last one. */
 struct run {
 	struct route route;
-	int fd;
+	struct outlet outlet;
 	uint32_t start, length; /* in the outbox */
 	uint32_t segment_length, segments;
 };
