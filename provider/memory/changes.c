@@ -20,6 +20,8 @@
 
 /* Pages that cannot be moved, such as huge ones, are copied up to this size, and else lost. */
 #define LONGEST_COPY (UINT64_C(256) << 20)
+/* Each may be a mapping, and the program needs most of the 65,530 that Linux allows. */
+#define MOST_SET_ASIDE 16384
 #define ASIDE_DISTANCE (UINT64_C(16) << 30)
 #define ASIDE_SPAN (UINT64_C(64) << 30)
 
@@ -147,13 +149,17 @@ static uint64_t save_run(struct mapping_change *change, struct piece *record, ui
 {
 	uint64_t length = end - start;
 	long aside = -1;
+	bool has_room;
 
+	pieces_lock();
+	has_room = pieces_set_aside() < MOST_SET_ASIDE;
+	pieces_unlock();
 	/* mremap() gives EFAULT for a range that spans several mappings. */
-	while (!copies && (aside = move_pages(start, length)) == -1 && errno == EFAULT &&
-	       length > (uint64_t)getpagesize())
+	while (has_room && !copies && (aside = move_pages(start, length)) == -1 &&
+	       errno == EFAULT && length > (uint64_t)getpagesize())
 		length = page_up(length / 2);
 	record->is_set_aside = aside != -1;
-	if (aside == -1)
+	if (has_room && aside == -1)
 		aside = copy_pages(start, length);
 	pieces_lock();
 	if (aside == -1) {

@@ -14,6 +14,7 @@ static struct pieces {
 	pthread_mutex_t lock;
 	struct range *tree;
 	struct piece *spares;
+	size_t set_aside;
 	pid_t pid;
 } pieces = { PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP };
 
@@ -63,8 +64,14 @@ struct range *pieces_tree(void)
 	return pieces.tree;
 }
 
+size_t pieces_set_aside(void)
+{
+	return pieces.set_aside;
+}
+
 void piece_add(struct piece *piece)
 {
+	pieces.set_aside += piece->is_set_aside;
 	ranges_add(&piece->pin->pieces, &piece->registered);
 	if (!piece->is_lost)
 		ranges_add(&pieces.tree, &piece->actual);
@@ -72,6 +79,7 @@ void piece_add(struct piece *piece)
 
 void piece_remove(struct piece *piece)
 {
+	pieces.set_aside -= piece->is_set_aside;
 	ranges_remove(&piece->pin->pieces, &piece->registered);
 	if (!piece->is_lost)
 		ranges_remove(&pieces.tree, &piece->actual);

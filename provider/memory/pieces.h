@@ -39,6 +39,8 @@ void piece_free(struct piece *piece);
 /* The process' tree, of `actual`. */
 struct range *pieces_tree(void);
 
+size_t pieces_set_aside(void);
+
 void piece_add(struct piece *piece);
 void piece_remove(struct piece *piece);
 

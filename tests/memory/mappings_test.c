@@ -295,3 +295,17 @@ CASE(transfer_under_way_never_reaches_the_new_pages)
 		CHECK_EQUAL(destroy(mr), 0);
 	}
 }
+
+CASE(pages_set_aside_leave_the_program_its_share_of_mappings)
+{
+	size_t pages = 140000;
+	uint8_t *memory = map_private(pages * PAGE);
+	struct probe probe = probe_register(map_private(LENGTH), LENGTH);
+
+	/* Pages that are only read cost no memory. */
+	probe.mr = make_mr(probe.mr->pd, memory, pages * PAGE, IBV_ACCESS_REMOTE_READ);
+	for (size_t page = 0; page < pages; page += 2)
+		CHECK_EQUAL(madvise(memory + page * PAGE, PAGE, MADV_DONTNEED), 0);
+	for (int i = 0; i < 1000; i++)
+		map_at(NULL, PAGE, MAP_SHARED, -1);
+}
