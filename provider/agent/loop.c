@@ -13,11 +13,21 @@ int loop_init(struct loop *loop)
 	return loop->epoll < 0 ? -errno : 0;
 }
 
-int loop_add_watch(struct loop *loop, struct watch *watch)
+static int add(struct loop *loop, struct watch *watch, uint32_t events)
 {
-	struct epoll_event event = { .events = EPOLLIN, .data.ptr = watch };
+	struct epoll_event event = { .events = events, .data.ptr = watch };
 
 	return epoll_ctl(loop->epoll, EPOLL_CTL_ADD, watch->fd, &event) ? -errno : 0;
+}
+
+int loop_add_watch(struct loop *loop, struct watch *watch)
+{
+	return add(loop, watch, EPOLLIN);
+}
+
+int loop_add_hangup_watch(struct loop *loop, struct watch *watch)
+{
+	return add(loop, watch, EPOLLHUP);
 }
 
 void loop_remove_watch(struct loop *loop, struct watch *watch)

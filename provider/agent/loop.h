@@ -26,6 +26,8 @@ struct loop {
 
 int loop_init(struct loop *loop);
 int loop_add_watch(struct loop *loop, struct watch *watch);
+/* Ready only once the other end has been closed. */
+int loop_add_hangup_watch(struct loop *loop, struct watch *watch);
 void loop_remove_watch(struct loop *loop, struct watch *watch);
 void loop_add_alarm(struct loop *loop, struct alarm *alarm);
 

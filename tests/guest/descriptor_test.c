@@ -218,3 +218,11 @@ CASE(the_device_can_be_reopened_after_a_raw_close)
 {
 	CHECK_EQUAL(child_wait(child_start(close_unseen, NULL)), 0);
 }
+
+CASE(an_idle_rdma_cm_channel_is_not_writable)
+{
+	struct rdma_event_channel *channel = rdma_create_event_channel();
+
+	CHECK(channel && is_idle(channel->fd));
+	rdma_destroy_event_channel(channel);
+}

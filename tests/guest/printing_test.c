@@ -1,6 +1,7 @@
 /* Explanations go to the program's stderr and nowhere else, and no verb waits for its reader. */
 #include <fcntl.h>
 #include <pty.h>
+#include <rdma/rdma_cma.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -87,6 +88,24 @@ static void change_stderr(int line, const void *argument)
 CASES(only_a_stderr_that_is_meant_is_printed_to, changes)
 {
 	CHECK_EQUAL(child_wait(child_start(change_stderr, row)), 0);
+}
+
+static void resolve_without_stderr(int line, const void *unused)
+{
+	struct sockaddr_in self = { AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+	struct rdma_cm_id *id;
+	struct stat file;
+
+	CHECK_EQUAL(closed_by_close(), STDERR_FILENO);
+	CHECK(!rdma_create_id(NULL, &id, NULL, RDMA_PS_TCP));
+	CHECK(!rdma_resolve_addr(id, NULL, (struct sockaddr *)&self, 1000));
+	CHECK(!fstat(STDERR_FILENO, &file));
+	CHECK_EQUAL(file.st_size, 0);
+}
+
+CASE(the_agent_traces_to_no_file_that_merely_got_the_number)
+{
+	CHECK_EQUAL(child_wait(child_start(resolve_without_stderr, NULL)), 0);
 }
 
 static int open_socket(int ends[2])

@@ -62,12 +62,20 @@ void program_put(struct program *program)
 	free(program);
 }
 
+/* By now descriptor 2 may be a data file that merely got the number. */
 static int reopen_stderr(const struct program *program)
 {
 	char path[sizeof("/proc/-2147483648/fd/2")];
+	struct stat found;
+	int fd;
 
 	snprintf(path, sizeof(path), "/proc/%d/fd/2", program->pid);
-	return trace_file_open(path);
+	fd = S_ISFIFO(program->stderr_file.st_mode) ? trace_file_open(path) : -EBADF;
+	if (fd < 0 || (!fstat(fd, &found) && found.st_ino == program->stderr_file.st_ino &&
+		       found.st_dev == program->stderr_file.st_dev))
+		return fd;
+	close(fd);
+	return -EBADF;
 }
 
 /*
@@ -76,10 +84,8 @@ static int reopen_stderr(const struct program *program)
  */
 static void keep_stderr(struct program *program, int fd)
 {
-	struct stat given, found;
-	int again = !fstat(fd, &given) && S_ISFIFO(given.st_mode) ? reopen_stderr(program) : -1;
-	bool can_reopen = again >= 0 && !fstat(again, &found) && found.st_ino == given.st_ino &&
-			  found.st_dev == given.st_dev;
+	int again = fstat(fd, &program->stderr_file) ? -1 : reopen_stderr(program);
+	bool can_reopen = again >= 0;
 
 	replace(&again, -1);
 	replace(&program->stderr_fd, can_reopen ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0));

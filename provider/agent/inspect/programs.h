@@ -18,6 +18,7 @@ struct program {
 	struct order order;	 /* the last of `uroce trace`; its type is 0 before the first */
 	struct trace_target own; /* from --trace */
 	int stderr_fd;		 /* or -1, if it has no channel or can be opened through /proc */
+	struct stat stderr_file; /* as it came with the first channel */
 	bool has_used_cm;
 	uint64_t secret;	/* from its first channel */
 	uint64_t psns_drawn[2]; /* for its own ids, and for those of incoming requests */

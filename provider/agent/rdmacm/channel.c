@@ -41,13 +41,21 @@ static void close_channel(struct channel *channel)
 	free_channel(channel);
 }
 
-static void token_ready(struct watch *watch)
+static void token_hung_up(struct watch *watch)
 {
-	char stray;
-	ssize_t length = recv(watch->fd, &stray, sizeof(stray), MSG_DONTWAIT);
+	close_channel(container_of(watch, struct channel, token));
+}
 
-	if (!length || (length < 0 && errno != EAGAIN))
-		close_channel(container_of(watch, struct channel, token));
+/* Linux's channel never polls as writable. Nor does a socket whose send buffer stays in use. */
+static int make_unwritable(int fd)
+{
+	static const char ballast[2048];
+	int least = 0;
+
+	if (setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &least, sizeof(least)) ||
+	    send(fd, ballast, sizeof(ballast), MSG_DONTWAIT) < 0 || shutdown(fd, SHUT_WR))
+		return -errno;
+	return 0;
 }
 
 static int open_token(struct channel *channel)
@@ -57,8 +65,10 @@ static int open_token(struct channel *channel)
 
 	if (error)
 		return error;
-	channel->token = (struct watch){ ends[0], token_ready };
-	error = loop_add_watch(channel->rdmacm->loop, &channel->token);
+	channel->token = (struct watch){ ends[0], token_hung_up };
+	error = make_unwritable(ends[1]);
+	if (!error)
+		error = loop_add_hangup_watch(channel->rdmacm->loop, &channel->token);
 	if (!error)
 		return ends[1];
 	close(ends[0]);
