@@ -1,6 +1,8 @@
 /* On one host, every datagram of a burst to a group fills a receive of every member. */
+#include <netinet/in.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/select.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -9,7 +11,6 @@
 enum {
 	MULTICAST_QPN = 0xffffff,
 	MOST_PROCESSES = 4,
-	DESCRIPTORS = 256,
 	DEFAULT_RMEM_MAX = 212992,
 };
 
@@ -51,8 +52,19 @@ static struct endpoint *open_for(const struct burst *burst)
 
 static void shrink_sockets(void)
 {
-	for (int fd = 0; fd < DESCRIPTORS; fd++)
-		setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &(int){ DEFAULT_RMEM_MAX }, sizeof(int));
+	unsigned int shrunk = 0;
+
+	for (int fd = 0; fd < FD_SETSIZE; fd++) {
+		socklen_t length = sizeof(int);
+		int protocol;
+
+		if (!getsockopt(fd, SOL_SOCKET, SO_PROTOCOL, &protocol, &length) &&
+		    protocol == IPPROTO_UDP)
+			shrunk += !setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &(int){ DEFAULT_RMEM_MAX },
+					      sizeof(int));
+	}
+	/* The slot's and the group's. */
+	CHECK_EQUAL(shrunk, 2);
 }
 
 static struct endpoint *join_and_stop(const struct part *part)

@@ -1,6 +1,7 @@
 /* With the socket buffers that many kernels allow, nothing is lost on one host. */
 #include <linux/sock_diag.h>
 #include <netinet/in.h>
+#include <sys/select.h>
 #include <sys/socket.h>
 
 #include "tests/steady/steady.h"
@@ -19,7 +20,7 @@ static unsigned int cap_sockets(void)
 	unsigned int drops = 0, sockets = 0;
 
 	nic();
-	for (int fd = 0; fd < 256; fd++) {
+	for (int fd = 0; fd < FD_SETSIZE; fd++) {
 		uint32_t memory[SK_MEMINFO_VARS];
 		socklen_t length = sizeof(int);
 		int protocol;
