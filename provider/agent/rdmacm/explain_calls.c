@@ -85,9 +85,6 @@ int refuse_port(const struct cm_id *id, int error)
 	struct binding *rival = ports_find_rival(&id->rdmacm->ports, &id->source);
 	uint16_t port = id->source.endpoint.port;
 
-	if (error == -EACCES)
-		return refuse(id->rdmacm, error, "Port %u needs root. Choose one above 1023.",
-			      port);
 	if (!rival)
 		return refuse(id->rdmacm, error, "No port is free. Destroy ids that are done.");
 	return refuse(id->rdmacm, error,
