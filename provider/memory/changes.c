@@ -76,6 +76,31 @@ static void interrupt_transfers(const struct mapping_change *change)
 		pin_is_in_other_use(piece_at(range)->pin)) sched_yield();
 }
 
+static bool is_changed_by_other_thread(uint64_t start, uint64_t end)
+{
+	for (const struct mapping_change *change = under_way; change; change = change->next)
+		if (change->start < end && start < change->end &&
+		    !pthread_equal(change->thread, pthread_self()))
+			return true;
+	return false;
+}
+
+/*
+ * With the lock. Linux hands out an address again as soon as mremap() has left it, which may be
+ * before the calling thread has taken its pieces along.
+ */
+static void await_other_threads(uint64_t start, uint64_t end)
+{
+	for (uint64_t deadline = 0; is_changed_by_other_thread(start, end);) {
+		deadline = deadline ? deadline : clock_now() + LONGEST_WAIT;
+		if (clock_now() > deadline)
+			return;
+		pieces_unlock();
+		sched_yield();
+		pieces_lock();
+	}
+}
+
 static bool begin(struct mapping_change *change)
 {
 	int saved_errno = errno;
@@ -83,8 +108,12 @@ static bool begin(struct mapping_change *change)
 
 	if (!pieces_lock())
 		return false;
+	if (ranges_next(pieces_tree(), NULL, change->start, change->end))
+		await_other_threads(change->start, change->end);
 	has_pieces = ranges_next(pieces_tree(), NULL, change->start, change->end);
 	if (has_pieces) {
+		change->thread = pthread_self();
+		change->pins_made = guard_start()->pins_made;
 		interrupt_transfers(change);
 		change->next = under_way;
 		under_way = change;
@@ -166,7 +195,7 @@ static uint64_t save_run(struct mapping_change *change, struct piece *record, ui
 		record->is_lost = true;
 		aside = 0;
 	} else {
-		pieces_move(start, start + length, (uint64_t)aside, change->call, true);
+		pieces_move(start, start + length, (uint64_t)aside, change->call, UINT64_MAX, true);
 	}
 	pieces_unlock();
 	record->registered = (struct range){ start, start + length };
@@ -205,9 +234,11 @@ static void moved(struct mapping_change *change, uint64_t to, uint64_t length)
 	int saved_errno = errno;
 
 	pieces_lock();
-	pieces_lose(end, change->end, change->call, UINT64_MAX);
-	if (to != change->start)
-		pieces_move(change->start, end, to, change->call, false);
+	pieces_lose(end, change->end, change->call, change->pins_made);
+	if (to != change->start) {
+		await_other_threads(to, to + (end - change->start));
+		pieces_move(change->start, end, to, change->call, change->pins_made, false);
+	}
 	pieces_unlock();
 	errno = saved_errno;
 }
@@ -225,7 +256,8 @@ static void put_back(const struct piece *record)
 	if (!is_used)
 		return;
 	pieces_lock();
-	pieces_move(aside->start, aside->end, record->registered.start, "mremap", false);
+	pieces_move(aside->start, aside->end, record->registered.start, "mremap", UINT64_MAX,
+		    false);
 	let_device_in(&change);
 	pieces_unlock();
 	if (!record->is_set_aside)
@@ -245,7 +277,7 @@ static void finish(struct mapping_change *change, bool has_failed)
 		change->set_aside = record->next;
 		if (record->is_lost && !has_failed)
 			pieces_lose(record->registered.start, record->registered.end, change->call,
-				    UINT64_MAX);
+				    change->pins_made);
 	}
 	let_device_in(change);
 	pieces_unlock();

@@ -1,7 +1,11 @@
 /* Keeps each MR on its own pages while the program unmaps, moves or replaces them. */
 #pragma once
 
+#include "provider/protocol/clock.h"
 #include "provider/protocol/mappings.h"
+
+/* For a call that is moving the very pages, and may itself be waiting for us. */
+#define LONGEST_WAIT (5 * SECOND)
 
 /* Has the preload and any sanitizer tell of changes from now on. */
 void changes_watch(struct mapping_watch *watch);

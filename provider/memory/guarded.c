@@ -17,6 +17,8 @@
 
 /* As the kernel's signal masks have them. */
 #define FAULT_SIGNALS (UINT64_C(1) << (SIGSEGV - 1) | UINT64_C(1) << (SIGBUS - 1))
+/* In `guard_unblocked`: the mask may be another by the thread's next verb. */
+#define ASK_AGAIN (UINT64_C(1) << 63)
 
 enum {
 	CACHE_LINE = 64,
@@ -72,17 +74,22 @@ struct mapping_watch *guard_start(void)
 /* A fault kills a thread that blocks its signal, handler or not. */
 static void unblock_faults(void)
 {
-	uint64_t changes = atomic_load_explicit(&watch->mask_changes, memory_order_relaxed);
+	uint64_t changes = atomic_load_explicit(&watch->mask_changes, memory_order_acquire);
 
 	if (__builtin_expect(thread.mask_changes == changes, 1))
 		return;
 	thread.mask_changes = changes;
 	guard_unblocked |= change_mask(SIG_UNBLOCK, &(uint64_t){ FAULT_SIGNALS }) & FAULT_SIGNALS;
+	if (watch->expects_faults)
+		guard_unblocked |= ASK_AGAIN;
 }
 
 void guard_block_again(void)
 {
-	change_mask(SIG_BLOCK, &guard_unblocked);
+	uint64_t signals = guard_unblocked & FAULT_SIGNALS;
+
+	if (signals)
+		change_mask(SIG_BLOCK, &signals);
 	guard_unblocked = thread.mask_changes = 0;
 }
 

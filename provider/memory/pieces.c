@@ -137,9 +137,10 @@ static struct piece *take_out(uint64_t start, uint64_t end, uint64_t pins_made)
 	return taken;
 }
 
-void pieces_move(uint64_t start, uint64_t end, uint64_t to, const char *call, bool is_set_aside)
+void pieces_move(uint64_t start, uint64_t end, uint64_t to, const char *call, uint64_t pins_made,
+		 bool is_set_aside)
 {
-	for (struct piece *piece = take_out(start, end, UINT64_MAX); piece; piece = piece->next) {
+	for (struct piece *piece = take_out(start, end, pins_made); piece; piece = piece->next) {
 		piece->actual.start += to - start;
 		piece->actual.end += to - start;
 		piece->call = call;

@@ -49,8 +49,9 @@ static inline struct piece *piece_at(struct range *actual)
 	return container_of(actual, struct piece, actual);
 }
 
-/* What lies in [start, end) is now at `to`. */
-void pieces_move(uint64_t start, uint64_t end, uint64_t to, const char *call, bool is_set_aside);
+/* What the first `pins_made` pins have in [start, end) is now at `to`. */
+void pieces_move(uint64_t start, uint64_t end, uint64_t to, const char *call, uint64_t pins_made,
+		 bool is_set_aside);
 
 /* What the first `pins_made` pins have in [start, end) is gone. */
 void pieces_lose(uint64_t start, uint64_t end, const char *call, uint64_t pins_made);

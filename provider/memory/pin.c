@@ -11,9 +11,6 @@
 #include "provider/memory/protected.h"
 #include "provider/protocol/clock.h"
 
-/* For a call that is moving the very pages, and may itself be waiting for a verb. */
-#define LONGEST_WAIT (5 * SECOND)
-
 #define UNSEEN_CALL "a raw system call or a truncation"
 
 static _Thread_local char this_thread __attribute__((tls_model("initial-exec")));

@@ -21,5 +21,10 @@ static inline uint64_t pins_made(void)
 /* Fills in `change`, and begins it if an MR has pages in the range. */
 bool change_begin(struct mapping_change *change, const char *call, uint64_t start, uint64_t length);
 
+static inline void note_mask_change(void)
+{
+	atomic_fetch_add_explicit(&mapping_watch.mask_changes, 1, memory_order_release);
+}
+
 void heaps_watch(void (*libc_free)(void *));
 void signals_guard(void (*catch)(const siginfo_t *info, const sigset_t *blocked));

@@ -136,6 +136,18 @@ EXPORT int madvise(void *start, size_t length, int advice)
 	return result;
 }
 
+/* The pages stay where they are, but the device's copies will fault on them. */
+DECLARE_NEXT(mprotect);
+EXPORT int mprotect(void *start, size_t length, int protection)
+{
+	if (!(protection & PROT_WRITE) && hooks() && !mapping_watch.expects_faults &&
+	    hooks()->is_pinned((uintptr_t)start, (uintptr_t)start + length)) {
+		mapping_watch.expects_faults = true;
+		note_mask_change();
+	}
+	return NEXT(mprotect)(start, length, protection);
+}
+
 static size_t segment_length(int id)
 {
 	int saved = errno;

@@ -57,6 +57,8 @@ static void on_fault(int number, siginfo_t *info, void *context)
 	}
 	if (action.sa_flags & SA_RESETHAND)
 		remember(number, &fatal);
+	/* The signal is blocked in the handler, which may call verbs or leave by longjmp(). */
+	note_mask_change();
 	if (action.sa_flags & SA_SIGINFO)
 		action.sa_sigaction(number, info, context);
 	else
@@ -127,6 +129,13 @@ DEFINE_SIGNAL(signal)
 DEFINE_SIGNAL(sysv_signal)
 DEFINE_SIGNAL(__sysv_signal)
 
+/* Old names, which glibc does not build on the functions above. */
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+EXPORT sighandler_t bsd_signal(int number, sighandler_t handler);
+DEFINE_SIGNAL(bsd_signal)
+DEFINE_SIGNAL(ssignal)
+DEFINE_SIGNAL(sigset)
+
 /* A fault kills a thread that blocks its signal. Counting spares the device asking each time. */
 #define DEFINE_MASK(function) \
 	DECLARE_NEXT(function); \
@@ -135,8 +144,7 @@ DEFINE_SIGNAL(__sysv_signal)
 		int result = NEXT(function)(how, set, old); \
 \
 		if (set) \
-			atomic_fetch_add_explicit(&mapping_watch.mask_changes, 1, \
-						  memory_order_relaxed); \
+			note_mask_change(); \
 		return result; \
 	}
 

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -17,6 +18,8 @@ struct mapping_change {
 	/* The provider's. */
 	struct mapping_change *next;
 	struct piece *set_aside;
+	pthread_t thread;
+	uint64_t pins_made; /* a later pin belongs to the range's next owner */
 };
 
 /* None of these allocates or changes errno, and no lock is held from one to the next. */
@@ -53,6 +56,11 @@ struct mapping_watch {
 	void (*guard_faults)(void (*catch)(const siginfo_t *info, const sigset_t *blocked));
 	/* Counts the calls that may have changed a thread's signal mask, from 1. */
 	_Atomic uint64_t mask_changes;
+	/*
+	 * An MR's pages have been protected, so copies will fault. The count is then not enough:
+	 * it misses the masks that handlers, siglongjmp() and setcontext() bring.
+	 */
+	atomic_bool expects_faults;
 };
 
 static inline uint64_t page_down(uint64_t address)
