@@ -25,3 +25,6 @@ target_link_libraries(uroce_link PUBLIC uroce_wire PRIVATE PkgConfig::URING)
 
 add_library(uroce_simulated STATIC EXCLUDE_FROM_ALL link/simulated.c)
 target_link_libraries(uroce_simulated PUBLIC uroce_wire)
+
+add_library(uroce_driver STATIC driver/batching.c)
+target_link_libraries(uroce_driver PUBLIC uroce_engine)

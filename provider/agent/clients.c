@@ -9,8 +9,8 @@
 #include "provider/agent/last_ack.h"
 #include "provider/agent/rdmacm/command.h"
 #include "provider/agent/requests.h"
-#include "provider/protocol/agent_name.h"
-#include "provider/protocol/clock.h"
+#include "provider/ipc/agent_name.h"
+#include "provider/os/clock.h"
 #include "transport/base/address.h"
 
 /* Programs that follow each other share one agent, and none is left for long. */

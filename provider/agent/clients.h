@@ -3,7 +3,7 @@
 
 #include "provider/agent/inspect/programs.h"
 #include "provider/agent/loop.h"
-#include "provider/protocol/message.h"
+#include "provider/ipc/message.h"
 
 #define NOT_HELD (-1)
 

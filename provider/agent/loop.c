@@ -4,7 +4,7 @@
 #include <limits.h>
 #include <sys/epoll.h>
 
-#include "provider/protocol/clock.h"
+#include "provider/os/clock.h"
 
 int loop_init(struct loop *loop)
 {

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "provider/agent/agent.h"
-#include "provider/protocol/agent_spawn.h"
+#include "provider/ipc/agent_spawn.h"
 
 static void reset_signals(void)
 {

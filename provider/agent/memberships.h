@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "provider/protocol/board.h"
-#include "provider/protocol/settings.h"
+#include "provider/host/settings.h"
+#include "provider/ipc/board.h"
 
 struct memberships {
 	const struct settings *settings;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "provider/agent/clients.h"
-#include "provider/protocol/cm_channel.h"
+#include "provider/ipc/cm_channel.h"
 
 union any_request {
 	struct cm_open open;

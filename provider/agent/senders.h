@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "provider/protocol/board.h"
+#include "provider/ipc/board.h"
 
 struct senders {
 	int board_fd;

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "provider/agent/udp.h"
-#include "provider/protocol/clock.h"
-#include "provider/protocol/port.h"
+#include "provider/host/port.h"
+#include "provider/os/clock.h"
 #include "transport/base/address.h"
 
 /* More than a socket can hold, yet a flood cannot keep the agent here. */

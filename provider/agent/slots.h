@@ -6,9 +6,9 @@
 
 #include "provider/agent/loop.h"
 #include "provider/agent/memberships.h"
-#include "provider/protocol/board.h"
-#include "provider/protocol/complaint.h"
-#include "provider/protocol/settings.h"
+#include "provider/host/settings.h"
+#include "provider/ipc/board.h"
+#include "provider/text/complaint.h"
 #include "transport/observe/counters.h"
 
 struct slot {

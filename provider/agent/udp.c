@@ -5,8 +5,8 @@
 #include <netinet/udp.h>
 #include <unistd.h>
 
-#include "provider/protocol/board.h"
-#include "provider/protocol/socket_options.h"
+#include "provider/ipc/board.h"
+#include "provider/os/socket_options.h"
 #include "transport/base/address.h"
 #include "transport/base/util.h"
 

@@ -1,7 +1,7 @@
 /* The sockets of an address' SO_REUSEPORT group. A socket's place in the group is its slot. */
 #pragma once
 
-#include "provider/protocol/settings.h"
+#include "provider/host/settings.h"
 
 /* Returns a new last socket of the group, or a negative errno. */
 int udp_open(const struct settings *settings, const struct in6_addr *address, unsigned int slot);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "provider/faults/rule.h"
-#include "provider/protocol/ledger.h"
+#include "provider/ipc/ledger.h"
 #include "transport/link/fault_queue.h"
 
 struct booked_rule {

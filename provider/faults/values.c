@@ -6,7 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "provider/protocol/verbs.h"
+#include "provider/host/verb_table.h"
 #include "transport/wire/mad.h"
 #include "transport/wire/packet.h"
 

@@ -1,8 +1,8 @@
 /* Keeps each MR on its own pages while the program unmaps, moves or replaces them. */
 #pragma once
 
-#include "provider/protocol/clock.h"
-#include "provider/protocol/mappings.h"
+#include "provider/os/clock.h"
+#include "provider/os/mappings.h"
 
 /* For a call that is moving the very pages, and may itself be waiting for us. */
 #define LONGEST_WAIT (5 * SECOND)

@@ -1,8 +1,8 @@
 /* The device's accesses to the program's memory, by address. A fault becomes an error. */
 #pragma once
 
-#include "provider/protocol/mappings.h"
-#include "transport/engine/memory.h"
+#include "provider/os/mappings.h"
+#include "transport/engine/api/memory.h"
 
 enum transfer_kind {
 	TRANSFER_READ,

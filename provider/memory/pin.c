@@ -9,7 +9,7 @@
 #include "provider/memory/changes.h"
 #include "provider/memory/pieces.h"
 #include "provider/memory/protected.h"
-#include "provider/protocol/clock.h"
+#include "provider/os/clock.h"
 
 #define UNSEEN_CALL "a raw system call or a truncation"
 

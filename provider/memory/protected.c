@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-#include "provider/protocol/message.h"
+#include "provider/os/descriptor.h"
 
 /* The kernel lets a debugger past the protection of private pages. */
 static bool as_debugger(int memory, const struct transfer *transfer)

@@ -6,14 +6,10 @@ foreach(property COMPILE_OPTIONS LINK_OPTIONS)
 endforeach()
 
 set(versions ${CMAKE_CURRENT_SOURCE_DIR}/versions.map)
-add_library(uroce_preload MODULE calls.c channels.c counters.c explanations.c files.c lookout.c memory_calls.c memory_heaps.c signals.c
-	next.c
-	paths.c rdma_cm.c uverbs.c)
-target_sources(uroce_preload PRIVATE closing.c guest.c hidden.c printer.c ../protocol/own_thread.c)
-# For the same reason it compiles the protocol by itself.
-get_target_property(protocol uroce_protocol SOURCES)
-list(TRANSFORM protocol PREPEND ${PROJECT_SOURCE_DIR}/provider/protocol/)
-target_sources(uroce_preload PRIVATE ${protocol})
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+# For the same reason it compiles the common code by itself.
+add_library(uroce_preload MODULE ${sources} ${common_sources})
+target_include_directories(uroce_preload PRIVATE ${IBVERBS_INCLUDE_DIRS})
 target_link_libraries(uroce_preload PRIVATE Threads::Threads)
 # With either macro, libc's headers rename or define the functions that we define.
 target_compile_options(uroce_preload PRIVATE -U_FORTIFY_SOURCE -U_FILE_OFFSET_BITS

@@ -6,11 +6,11 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "provider/host/nodes.h"
 #include "provider/preload/next.h"
 #include "provider/preload/paths.h"
 #include "provider/preload/rdma_cm.h"
 #include "provider/preload/uverbs.h"
-#include "provider/protocol/nodes.h"
 
 static ssize_t finish(ssize_t result, int errno_before)
 {

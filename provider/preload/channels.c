@@ -11,11 +11,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "provider/ipc/agent_client.h"
+#include "provider/ipc/message.h"
+#include "provider/os/output.h"
 #include "provider/preload/next.h"
 #include "provider/preload/printer.h"
-#include "provider/protocol/agent_client.h"
-#include "provider/protocol/message.h"
-#include "provider/protocol/output.h"
 #include "transport/base/list.h"
 
 #define PAGE_ENTRIES 512

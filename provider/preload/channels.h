@@ -7,8 +7,8 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "provider/protocol/cm_channel.h"
-#include "provider/protocol/settings.h"
+#include "provider/host/settings.h"
+#include "provider/ipc/cm_channel.h"
 
 /* It may be kept while another thread closes the descriptor. */
 struct channel {

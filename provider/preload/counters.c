@@ -9,10 +9,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "provider/ipc/agent_name.h"
+#include "provider/ipc/inquiry.h"
+#include "provider/ipc/port_counters.h"
 #include "provider/preload/paths.h"
-#include "provider/protocol/agent_name.h"
-#include "provider/protocol/inquiry.h"
-#include "provider/protocol/port_counters.h"
 
 #define ROW(folder, name, value) { #name, PORT_FOLDER "/" folder "/" #name },
 static const struct {

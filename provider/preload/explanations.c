@@ -5,11 +5,11 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "provider/ipc/agent_client.h"
+#include "provider/os/output.h"
 #include "provider/preload/channels.h"
-#include "provider/protocol/agent_client.h"
-#include "provider/protocol/hash.h"
-#include "provider/protocol/output.h"
 #include "transport/base/address.h"
+#include "transport/base/hash.h"
 #include "transport/base/util.h"
 
 #define REMEMBERED_REPEATS 64

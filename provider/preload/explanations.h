@@ -1,7 +1,7 @@
 /* Prints what the agent has worded. Repeats are counted, and summed up when the program exits. */
 #pragma once
 
-#include "provider/protocol/cm_channel.h"
+#include "provider/ipc/cm_channel.h"
 
 /* Does nothing if `what` is empty. */
 void explanation_print(const struct cm_explanation *explanation);

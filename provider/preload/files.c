@@ -12,10 +12,10 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "provider/host/nodes.h"
 #include "provider/preload/counters.h"
 #include "provider/preload/next.h"
 #include "provider/preload/paths.h"
-#include "provider/protocol/nodes.h"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 

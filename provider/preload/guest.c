@@ -1,4 +1,4 @@
-#include "provider/protocol/guest.h"
+#include "provider/os/guest.h"
 
 #include "provider/preload/channels.h"
 #include "provider/preload/hidden.h"

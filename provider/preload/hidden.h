@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "provider/protocol/guest.h"
+#include "provider/os/guest.h"
 
 /* What descriptor_adopt, descriptor_close and descriptor_is_ours do inside a program. */
 int hidden_adopt(int fd, descriptor_eviction *evict);

@@ -9,10 +9,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "provider/ipc/message.h"
+#include "provider/os/clock.h"
+#include "provider/os/own_thread.h"
 #include "provider/preload/explanations.h"
-#include "provider/protocol/clock.h"
-#include "provider/protocol/message.h"
-#include "provider/protocol/own_thread.h"
 
 #define MAX_WATCHES 64
 #define DESTROY_SECONDS 2

@@ -1,9 +1,9 @@
-/* The preload's side of provider/protocol/mappings.h. */
+/* The preload's side of provider/os/mappings.h. */
 #pragma once
 
 #include <stddef.h>
 
-#include "provider/protocol/mappings.h"
+#include "provider/os/mappings.h"
 
 extern struct mapping_watch mapping_watch __asm__(MAPPING_WATCH_SYMBOL);
 

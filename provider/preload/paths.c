@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "provider/host/nodes.h"
 #include "provider/preload/counters.h"
 #include "provider/preload/rdma_cm.h"
 #include "provider/preload/uverbs.h"
-#include "provider/protocol/nodes.h"
 #include "transport/base/util.h"
 
 #define NODE_DIRECTORY "/dev/infiniband"

@@ -14,10 +14,10 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "provider/os/clock.h"
+#include "provider/os/output.h"
+#include "provider/os/own_thread.h"
 #include "provider/preload/hidden.h"
-#include "provider/protocol/clock.h"
-#include "provider/protocol/output.h"
-#include "provider/protocol/own_thread.h"
 #include "transport/base/util.h"
 
 #define MAX_BACKLOGS 4

@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "provider/ipc/message.h"
 #include "provider/preload/hidden.h"
-#include "provider/protocol/message.h"
 
 /*
  * The mark is the open file's I/O signal, which the stand-in never sends. It follows dup(), fork()

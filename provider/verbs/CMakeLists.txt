@@ -1,8 +1,8 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c */*.c ../memory/*.c)
-add_library(uroce_provider MODULE ${sources} ../protocol/own_thread.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c */*.c ../memory/*.c ../neighbours/*.c)
+add_library(uroce_provider MODULE ${sources})
 # A small packet spends most of its time in calls from file to file, so the provider compiles the
 # transport by itself, to be optimised as a whole.
-foreach(part base wire observe engine link)
+foreach(part base wire observe engine link driver)
 	get_target_property(sources uroce_${part} SOURCES)
 	list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/transport/)
 	target_sources(uroce_provider PRIVATE ${sources})
@@ -20,7 +20,7 @@ if(can_avoid_rep)
 	target_compile_options(uroce_provider PRIVATE -mstringop-strategy=libcall)
 endif()
 target_include_directories(uroce_provider PRIVATE ${IBVERBS_INCLUDE_DIRS})
-target_link_libraries(uroce_provider PRIVATE uroce_faults uroce_protocol PkgConfig::ISAL
+target_link_libraries(uroce_provider PRIVATE uroce_faults uroce_common PkgConfig::ISAL
 	PkgConfig::URING
 	Threads::Threads ${CMAKE_DL_LIBS})
 # Its thread and its signal handler outlive any dlclose.

@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "provider/protocol/output.h"
-#include "provider/protocol/settings.h"
+#include "provider/host/settings.h"
+#include "provider/os/output.h"
 #include "provider/verbs/abi_layout.h"
 #include "transport/base/util.h"
 

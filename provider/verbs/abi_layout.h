@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "provider/protocol/complaint.h"
+#include "provider/text/complaint.h"
 #include "provider/verbs/abi.h"
 
 enum {

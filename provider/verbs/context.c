@@ -8,7 +8,7 @@
 
 #include "provider/verbs/multicast.h"
 
-#include "provider/protocol/message.h"
+#include "provider/ipc/message.h"
 
 static int open_async_events(struct context *context)
 {

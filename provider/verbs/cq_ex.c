@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "provider/protocol/clock.h"
+#include "provider/os/clock.h"
 #include "provider/verbs/call.h"
 #include "provider/verbs/cq.h"
 

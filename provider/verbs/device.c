@@ -7,11 +7,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "provider/ipc/message.h"
 #include "provider/memory/checkers.h"
 #include "provider/memory/guarded.h"
-#include "provider/protocol/guest.h"
-#include "provider/protocol/message.h"
-#include "provider/protocol/output.h"
+#include "provider/os/guest.h"
+#include "provider/os/output.h"
 #include "provider/verbs/explain/old_pages.h"
 #include "provider/verbs/inspect/orders.h"
 #include "provider/verbs/multicast.h"

@@ -1,10 +1,10 @@
 /* The NIC of one process: its slot, link and engine. All its contexts share it, under one lock. */
 #pragma once
 
+#include "provider/neighbours/neighbours.h"
 #include "provider/verbs/explain/explainer.h"
 #include "provider/verbs/faults/faults.h"
 #include "provider/verbs/inspect/trace.h"
-#include "provider/verbs/neighbours.h"
 #include "provider/verbs/progress.h"
 #include "provider/verbs/strict/strict.h"
 #include "transport/link/udp.h"

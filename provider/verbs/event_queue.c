@@ -8,7 +8,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "provider/protocol/message.h"
+#include "provider/os/descriptor.h"
 #include "transport/base/util.h"
 
 int event_queue_open(struct event_queue *queue, int pipe_fd, size_t record_size)

@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "provider/protocol/clock.h"
+#include "provider/os/clock.h"
 #include "provider/verbs/device.h"
 
 #define SLOW_YIELD (500 * MICROSECOND)

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "provider/protocol/message.h"
+#include "provider/ipc/message.h"
 #include "provider/verbs/qp.h"
 #include "transport/engine/multicast.h"
 

@@ -1,7 +1,7 @@
 /* The provider as libibverbs sees it. */
 #include <errno.h>
 
-#include "provider/protocol/verbs.h"
+#include "provider/host/verb_table.h"
 #include "provider/verbs/call.h"
 #include "provider/verbs/cq.h"
 #include "provider/verbs/cq_ex.h"

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "provider/protocol/clock.h"
-#include "provider/protocol/routing.h"
+#include "provider/os/clock.h"
+#include "provider/os/routing.h"
 
 #define ROUTE_TRUSTED_FOR (100 * MILLISECOND)
 

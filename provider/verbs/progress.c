@@ -6,8 +6,8 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-#include "provider/protocol/message.h"
-#include "provider/protocol/own_thread.h"
+#include "provider/ipc/message.h"
+#include "provider/os/own_thread.h"
 #include "provider/verbs/inspect/orders.h"
 #include "provider/verbs/round.h"
 #include "transport/engine/scheduler.h"

@@ -7,8 +7,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "provider/verbs/batching.h"
 #include "provider/verbs/idling.h"
+#include "transport/driver/batching.h"
 #include "transport/engine/qp.h"
 
 struct device;

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "provider/protocol/capability.h"
-#include "provider/protocol/clock.h"
+#include "provider/os/capability.h"
+#include "provider/os/clock.h"
 #include "provider/verbs/call.h"
 #include "provider/verbs/explain/hangs.h"
 #include "provider/verbs/path.h"

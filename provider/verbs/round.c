@@ -1,6 +1,6 @@
 #include "provider/verbs/round.h"
 
-#include "provider/protocol/clock.h"
+#include "provider/os/clock.h"
 #include "provider/verbs/call.h"
 #include "provider/verbs/explain/hangs.h"
 

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "provider/protocol/message.h"
+#include "provider/os/descriptor.h"
 
 struct shared_domain {
 	struct xrc_domain domain;

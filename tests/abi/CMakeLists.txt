@@ -5,4 +5,4 @@ target_include_directories(fake_libibverbs PUBLIC ${IBVERBS_INCLUDE_DIRS})
 
 uroce_unit_test(abi_test
 	SOURCES abi_test.c ../../provider/verbs/abi.c ../../provider/verbs/abi_layout.c
-	LIBRARIES fake_libibverbs uroce_protocol ${CMAKE_DL_LIBS})
+	LIBRARIES fake_libibverbs uroce_common ${CMAKE_DL_LIBS})

@@ -1,7 +1,7 @@
 set(sandbox ${PROJECT_SOURCE_DIR}/tests/support/sandbox)
 
 add_library(agent_fixture STATIC fixture.c)
-target_link_libraries(agent_fixture PUBLIC test_suite uroce_protocol Threads::Threads)
+target_link_libraries(agent_fixture PUBLIC test_suite uroce_common Threads::Threads)
 target_compile_definitions(agent_fixture PRIVATE AGENT_PATH="${UROCE_LIB_DIR}/uroce-agent")
 add_dependencies(agent_fixture uroce_agent)
 

@@ -3,7 +3,7 @@
 
 #include "provider/agent/rdmacm/abi.h"
 #include "provider/agent/rdmacm/channel.h"
-#include "provider/protocol/message.h"
+#include "provider/ipc/message.h"
 #include "tests/agent/fixture.h"
 
 struct raw_channel {

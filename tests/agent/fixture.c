@@ -3,7 +3,7 @@
 #include <poll.h>
 #include <stdio.h>
 
-#include "provider/protocol/agent_name.h"
+#include "provider/ipc/agent_name.h"
 
 struct settings new_device(const char *first, const char *second)
 {

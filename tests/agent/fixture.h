@@ -6,8 +6,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "provider/protocol/agent_client.h"
-#include "provider/protocol/clock.h"
+#include "provider/ipc/agent_client.h"
+#include "provider/os/clock.h"
 #include "tests/support/suite.h"
 #include "transport/base/address.h"
 

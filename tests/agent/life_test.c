@@ -1,7 +1,7 @@
 /* Agents start, end and die while programs come and go. */
 #include <stdio.h>
 
-#include "provider/protocol/agent_name.h"
+#include "provider/ipc/agent_name.h"
 #include "tests/agent/fixture.h"
 
 #define CROWD 64

@@ -1,6 +1,6 @@
 /* A client that breaks the protocol loses its connection, and nobody else notices. */
-#include "provider/protocol/agent_name.h"
-#include "provider/protocol/message.h"
+#include "provider/ipc/agent_name.h"
+#include "provider/ipc/message.h"
 #include "tests/agent/fixture.h"
 
 static const struct request visitor_hello = {

@@ -2,7 +2,7 @@
 #include <netinet/udp.h>
 #include <sys/resource.h>
 
-#include "provider/protocol/port.h"
+#include "provider/host/port.h"
 #include "tests/agent/fixture.h"
 
 #define BTH_LENGTH 12

@@ -1,8 +1,8 @@
 /* An agent serves one user, whatever a user namespace calls that user. */
 #include <sched.h>
 
-#include "provider/protocol/agent_name.h"
-#include "provider/protocol/message.h"
+#include "provider/ipc/agent_name.h"
+#include "provider/ipc/message.h"
 #include "tests/agent/fixture.h"
 
 #define OTHER_USER 4242

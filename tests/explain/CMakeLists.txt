@@ -1,9 +1,8 @@
 set(explain ${PROJECT_SOURCE_DIR}/provider/verbs/explain)
 uroce_unit_test(explain_wording_test
 	SOURCES wording_test.c ${explain}/wording.c ${explain}/call_wording.c ${explain}/deaths.c
-		${explain}/memory_wording.c ${explain}/packet_wording.c ${explain}/../line.c
-		${explain}/../names.c
-	LIBRARIES uroce_engine uroce_protocol)
+		${explain}/memory_wording.c ${explain}/packet_wording.c
+	LIBRARIES uroce_engine uroce_common)
 
 # The rest are wrong programs on stock libibverbs.
 add_library(explain_said STATIC said.c)

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "provider/agent/requests.h"
-#include "provider/protocol/agent_name.h"
+#include "provider/ipc/agent_name.h"
 #include "tests/fuzz/input.h"
 
 enum {

@@ -5,7 +5,7 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include "provider/protocol/clock.h"
+#include "provider/os/clock.h"
 #include "transport/wire/icrc.h"
 
 static void set_option(int fd, int level, int name, int value)

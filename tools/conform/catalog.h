@@ -1,7 +1,7 @@
 /* Finds scripts and reads them. */
 #pragma once
 
-#include "provider/protocol/complaint.h"
+#include "provider/text/complaint.h"
 #include "tools/conform/script/parse.h"
 
 struct entry {

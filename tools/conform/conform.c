@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "provider/protocol/private_file.h"
+#include "provider/os/private_file.h"
 #include "tools/conform/catalog.h"
 #include "tools/conform/player.h"
 #include "tools/trace/input.h"

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "provider/protocol/clock.h"
+#include "provider/os/clock.h"
 #include "tools/conform/packets.h"
 
 enum {

@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "provider/protocol/clock.h"
+#include "provider/os/clock.h"
 #include "tools/conform/script/parse.h"
 #include "transport/base/address.h"
 

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <sys/types.h>
 
-#include "provider/protocol/complaint.h"
+#include "provider/text/complaint.h"
 #include "tools/conform/script/step.h"
 
 struct remote {

@@ -10,6 +10,10 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+COMMON = ["provider/os/", "provider/text/", "provider/host/", "provider/ipc/"]
+# Outside transport/, the engine is known by its API alone, where its structures are opaque.
+ENGINE = ["transport/engine/api/", "transport/wire/", "transport/observe/"]
+
 # What a folder may include, besides itself and transport/base/.
 MAY_USE: dict[str, list[str]] = {
     "transport/base/": [],
@@ -18,12 +22,23 @@ MAY_USE: dict[str, list[str]] = {
     "transport/engine/": ["transport/wire/", "transport/observe/"],
     "transport/cm/": ["transport/wire/", "transport/observe/"],
     "transport/link/": ["transport/wire/", "transport/observe/"],
-    "provider/protocol/": [],
-    "provider/preload/": ["provider/protocol/"],
-    "provider/faults/": ["provider/protocol/", "transport/"],
-    "provider/memory/": ["provider/protocol/", "transport/engine/"],
-    "provider/verbs/": ["provider/protocol/", "provider/memory/", "provider/faults/", "transport/"],
-    "provider/agent/": ["provider/protocol/", "provider/faults/", "transport/"],
+    "transport/driver/": ["transport/wire/", "transport/engine/", "transport/link/link.h"],
+    "provider/os/": [],
+    "provider/text/": ["provider/os/", *ENGINE],
+    "provider/host/": ["provider/os/", "provider/text/", *ENGINE],
+    "provider/ipc/": [*COMMON, "transport/link/link.h"],
+    "provider/preload/": COMMON,
+    "provider/faults/": [*COMMON, *ENGINE, "transport/link/"],
+    "provider/memory/": ["provider/os/", *ENGINE],
+    "provider/neighbours/": [*COMMON, "transport/wire/", "transport/link/"],
+    "provider/verbs/": [
+        *COMMON,
+        "provider/memory/",
+        "provider/neighbours/",
+        "provider/faults/",
+        "transport/",
+    ],
+    "provider/agent/": [*COMMON, *ENGINE, "provider/faults/", "transport/cm/", "transport/link/"],
     "pcap/": ["transport/wire/", "transport/engine/", "transport/observe/"],
     "tools/": ["transport/", "provider/", "pcap/"],
     "tests/": ["transport/", "provider/", "pcap/", "tools/"],
@@ -31,7 +46,7 @@ MAY_USE: dict[str, list[str]] = {
 
 # These make no system call, read no clock and start no thread: they import only from each other
 # and from this list.
-PURE_FOLDERS = ["base", "wire", "observe", "engine", "cm"]
+PURE_FOLDERS = ["base", "wire", "observe", "engine", "cm", "driver"]
 PURE_IMPORTS = re.compile(
     r"""(__)?(mem(chr|cmp|cpy|move|set)|str(chr|n?cmp|n?len)|v?snprintf)(_chk)?
       | malloc|calloc|realloc|reallocarray|aligned_alloc|posix_memalign|free|qsort|bsearch

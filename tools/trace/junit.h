@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "provider/protocol/complaint.h"
+#include "provider/text/complaint.h"
 
 enum junit_outcome {
 	JUNIT_PASSED,

@@ -1,7 +1,7 @@
 add_executable(uroce completion.c device.c doctor.c doctor_host.c doctor_peer.c doctor_probe.c
 	env.c flags.c help.c leftovers.c main.c manual.c network.c
 	private_dir.c rules.c run.c supervisor.c sysfs.c trace.c tree.c)
-target_link_libraries(uroce PRIVATE uroce_faults uroce_protocol ${CMAKE_DL_LIBS})
+target_link_libraries(uroce PRIVATE uroce_faults uroce_common ${CMAKE_DL_LIBS})
 set_target_properties(uroce PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${UROCE_BIN_DIR})
 target_sources(uroce PRIVATE agents.c stat.c stat_counters.c trace_switch.c ../trace/quote.c)
 target_link_libraries(uroce PRIVATE uroce_observe)

@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "provider/protocol/agent_name.h"
-#include "provider/protocol/clock.h"
+#include "provider/ipc/agent_name.h"
+#include "provider/os/clock.h"
 #include "transport/base/address.h"
 
 #define MAX_AGENTS 1024

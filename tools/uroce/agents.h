@@ -1,7 +1,7 @@
 /* Finds this user's running agents, and passes orders to their programs. It starts none. */
 #pragma once
 
-#include "provider/protocol/inquiry.h"
+#include "provider/ipc/inquiry.h"
 #include "tools/uroce/flags.h"
 
 enum standing {

@@ -10,9 +10,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "provider/protocol/agent_client.h"
-#include "provider/protocol/nodes.h"
-#include "provider/protocol/private_file.h"
+#include "provider/host/nodes.h"
+#include "provider/ipc/agent_client.h"
+#include "provider/os/private_file.h"
 #include "tools/uroce/network.h"
 #include "tools/uroce/private_dir.h"
 #include "tools/uroce/rules.h"

@@ -1,7 +1,7 @@
 /* The parts of `uroce doctor`. */
 #pragma once
 
-#include "provider/protocol/route_wording.h"
+#include "provider/host/route_wording.h"
 
 enum verdict {
 	VERDICT_OK,

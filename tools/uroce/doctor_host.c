@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "provider/protocol/agent_client.h"
-#include "provider/protocol/socket_options.h"
+#include "provider/ipc/agent_client.h"
+#include "provider/os/socket_options.h"
 #include "tools/uroce/device.h"
 #include "tools/uroce/network.h"
 #include "transport/base/address.h"

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "provider/agent/rdmacm/device.h"
-#include "provider/protocol/socket_options.h"
+#include "provider/os/socket_options.h"
 #include "tools/uroce/network.h"
 
 #define ICMP_PATIENCE_MS 300

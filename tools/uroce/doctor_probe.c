@@ -6,9 +6,9 @@
 
 #include "provider/agent/rdmacm/abi.h"
 #include "provider/agent/rdmacm/endpoint.h"
-#include "provider/protocol/agent_client.h"
-#include "provider/protocol/cm_channel.h"
-#include "provider/protocol/message.h"
+#include "provider/ipc/agent_client.h"
+#include "provider/ipc/cm_channel.h"
+#include "provider/ipc/message.h"
 
 /* 16 tries of 134 ms. */
 #define PROBE_TIMEOUT_CODE 15

@@ -1,9 +1,9 @@
 /* The flags of all subcommands. */
 #pragma once
 
-#include "provider/protocol/complaint.h"
-#include "provider/protocol/ledger.h"
-#include "provider/protocol/settings.h"
+#include "provider/host/settings.h"
+#include "provider/ipc/ledger.h"
+#include "provider/text/complaint.h"
 #include "transport/base/util.h"
 
 /* A subcommand names the groups that it takes. */

@@ -6,8 +6,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "provider/protocol/clock.h"
-#include "provider/protocol/port.h"
+#include "provider/host/port.h"
+#include "provider/os/clock.h"
 #include "transport/base/address.h"
 
 /* Duplicate address detection keeps a new IPv6 address tentative for up to two seconds. */

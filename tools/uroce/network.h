@@ -1,7 +1,7 @@
 #pragma once
 
-#include "provider/protocol/complaint.h"
-#include "provider/protocol/settings.h"
+#include "provider/host/settings.h"
+#include "provider/text/complaint.h"
 
 /* IPv6, UDP, BTH, the longest extension headers and the ICRC, as Linux counts them. */
 #define HEADER_ROOM 96

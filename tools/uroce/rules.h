@@ -1,7 +1,7 @@
 /* The command's part in --fault: reading the rules before a run, and summing them up after it. */
 #pragma once
 
-#include "provider/protocol/ledger.h"
+#include "provider/ipc/ledger.h"
 #include "tools/uroce/flags.h"
 
 /* Checks the rules, and fills in the ledger. */

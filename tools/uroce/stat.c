@@ -2,7 +2,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "provider/protocol/clock.h"
+#include "provider/os/clock.h"
 #include "tools/trace/quote.h"
 #include "tools/uroce/agents.h"
 #include "tools/uroce/command.h"

@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "provider/protocol/ledger.h"
+#include "provider/ipc/ledger.h"
 #include "tools/uroce/private_dir.h"
 #include "tools/uroce/rules.h"
 

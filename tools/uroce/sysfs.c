@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
-#include "provider/protocol/nodes.h"
-#include "provider/protocol/port_counters.h"
+#include "provider/host/nodes.h"
+#include "provider/ipc/port_counters.h"
 #include "transport/base/util.h"
 
 #define DEVICE "class/infiniband/" DEVICE_NAME

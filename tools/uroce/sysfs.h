@@ -1,6 +1,6 @@
 #pragma once
 
-#include "provider/protocol/settings.h"
+#include "provider/host/settings.h"
 #include "tools/uroce/tree.h"
 
 /* Adds the files that the kernel would show for the device, under /sys and /dev. */

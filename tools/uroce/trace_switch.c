@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "provider/protocol/private_file.h"
+#include "provider/os/private_file.h"
 #include "tools/uroce/agents.h"
 #include "tools/uroce/command.h"
 

@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "provider/protocol/hash.h"
+#include "transport/base/hash.h"
 
 #define ENTRY_PATH_SIZE 96
 #define FILE_MODE 0444

@@ -6,7 +6,7 @@
 
 #include <stddef.h>
 
-#include "provider/protocol/complaint.h"
+#include "provider/text/complaint.h"
 #include "tools/uroce/leftovers.h"
 #include "tools/uroce/private_dir.h"
 

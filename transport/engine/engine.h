@@ -8,9 +8,9 @@
 #include "transport/base/list.h"
 #include "transport/base/table.h"
 #include "transport/base/timer.h"
-#include "transport/engine/limits.h"
-#include "transport/engine/memory.h"
-#include "transport/engine/newer_verbs.h"
+#include "transport/engine/api/limits.h"
+#include "transport/engine/api/memory.h"
+#include "transport/engine/api/newer_verbs.h"
 #include "transport/observe/counters.h"
 #include "transport/wire/network.h"
 

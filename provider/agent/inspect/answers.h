@@ -1,4 +1,4 @@
-/* The requests of provider/protocol/inquiry.h. Each returns the reply's number, or its error. */
+/* The requests of provider/ipc/inquiry.h. Each returns the reply's number, or its error. */
 #pragma once
 
 #include "provider/agent/requests.h"

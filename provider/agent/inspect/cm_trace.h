@@ -2,7 +2,7 @@
 #pragma once
 
 #include "provider/agent/rdmacm/id.h"
-#include "provider/protocol/record.h"
+#include "provider/text/record.h"
 
 void cm_trace_notice(struct qp1 *qp1, const struct event *event);
 void cm_trace_event(const struct cm_id *id, enum rdma_cm_event_type type, int status);

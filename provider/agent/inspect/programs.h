@@ -3,8 +3,8 @@
 
 #include <sys/stat.h>
 
-#include "provider/protocol/inquiry.h"
-#include "provider/protocol/record.h"
+#include "provider/ipc/inquiry.h"
+#include "provider/text/record.h"
 #include "transport/base/list.h"
 
 struct client;

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "provider/agent/agent.h"
-#include "provider/protocol/nodes.h"
+#include "provider/host/nodes.h"
 
 void sum_counters(const struct agent *agent, struct counters *sum)
 {

@@ -1,7 +1,7 @@
 /* The device's counters, and their values in sysfs, which go on from one agent to the next. */
 #pragma once
 
-#include "provider/protocol/port_counters.h"
+#include "provider/ipc/port_counters.h"
 #include "transport/observe/counters.h"
 
 struct agent;

@@ -5,7 +5,7 @@
 
 #include "provider/agent/rdmacm/device.h"
 #include "provider/agent/rdmacm/explain.h"
-#include "provider/protocol/capability.h"
+#include "provider/os/capability.h"
 
 #define MAX_BACKLOG 1024
 #define FIRST_UNPRIVILEGED_PORT 1024

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "provider/agent/rdmacm/rdmacm.h"
-#include "provider/protocol/cm_channel.h"
+#include "provider/ipc/cm_channel.h"
 
 /* Past this many, only a connection that exists still adds its few. */
 #define MAX_CHANNEL_EVENTS 65536

@@ -1,7 +1,7 @@
 /* Questions about the device's addresses. */
 #pragma once
 
-#include "provider/protocol/settings.h"
+#include "provider/host/settings.h"
 #include "transport/base/address.h"
 
 /* The first index that holds the address, or -1. */

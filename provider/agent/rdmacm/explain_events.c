@@ -6,8 +6,8 @@
 #include "provider/agent/rdmacm/crossing.h"
 #include "provider/agent/rdmacm/device.h"
 #include "provider/agent/rdmacm/events.h"
-#include "provider/protocol/clock.h"
-#include "provider/protocol/route_wording.h"
+#include "provider/host/route_wording.h"
+#include "provider/os/clock.h"
 
 static struct way way_of(const struct cm_id *id, const struct in6_addr *peer)
 {

@@ -7,7 +7,7 @@
 #include "provider/agent/rdmacm/id.h"
 #include "provider/agent/rdmacm/incoming.h"
 #include "provider/faults/rulebook.h"
-#include "provider/protocol/clock.h"
+#include "provider/os/clock.h"
 #include "transport/wire/packet.h"
 
 #define FOLLOWED_EXCHANGES 65536

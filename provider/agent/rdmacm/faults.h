@@ -2,7 +2,7 @@
 #pragma once
 
 #include "provider/agent/loop.h"
-#include "provider/protocol/cm_channel.h"
+#include "provider/ipc/cm_channel.h"
 #include "transport/link/fault_queue.h"
 #include "transport/wire/mad.h"
 

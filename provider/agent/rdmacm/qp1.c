@@ -5,7 +5,7 @@
 
 #include "provider/agent/inspect/cm_trace.h"
 #include "provider/agent/rdmacm/device.h"
-#include "provider/protocol/clock.h"
+#include "provider/os/clock.h"
 #include "transport/wire/icrc.h"
 
 /*

@@ -3,7 +3,7 @@
 
 #include "provider/agent/rdmacm/ports.h"
 #include "provider/agent/rdmacm/qp1.h"
-#include "provider/protocol/routing.h"
+#include "provider/os/routing.h"
 
 struct rdmacm {
 	const struct settings *settings;

@@ -6,7 +6,7 @@
 #include "provider/agent/agent.h"
 #include "provider/agent/rdmacm/device.h"
 #include "provider/agent/rdmacm/explain.h"
-#include "provider/protocol/clock.h"
+#include "provider/os/clock.h"
 
 #define LISTED_LISTENERS 4
 #define PORT_SPACE_SHIFT 16

@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
-#include "provider/protocol/clock.h"
+#include "provider/os/clock.h"
 #include "transport/wire/mad.h"
 #include "transport/wire/packet.h"
 

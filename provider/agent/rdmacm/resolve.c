@@ -6,7 +6,7 @@
 #include "provider/agent/rdmacm/device.h"
 #include "provider/agent/rdmacm/events.h"
 #include "provider/agent/rdmacm/explain.h"
-#include "provider/protocol/agent_name.h"
+#include "provider/ipc/agent_name.h"
 
 /* 2.1 s, as in the requests of ConnectX hosts. */
 #define DEFAULT_ACK_TIMEOUT 19

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "provider/verbs/names.h"
+#include "provider/text/names.h"
 
 static void add_gids(struct line *line, const struct scene *scene)
 {

@@ -1,5 +1,5 @@
 /* The QP numbers and keys that were in use lately, to tell a stale one from a wrong one. */
-#include "provider/protocol/clock.h"
+#include "provider/os/clock.h"
 #include "provider/verbs/device.h"
 
 static void note_death(struct device *device, uint32_t number, bool is_key)

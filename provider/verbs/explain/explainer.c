@@ -2,10 +2,10 @@
 
 #include <inttypes.h>
 
+#include "provider/text/names.h"
 #include "provider/verbs/call.h"
 #include "provider/verbs/explain/drops.h"
 #include "provider/verbs/explain/notes.h"
-#include "provider/verbs/names.h"
 
 enum {
 	LISTED_FLUSHES = 8

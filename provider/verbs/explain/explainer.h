@@ -1,7 +1,7 @@
 /* Says on stderr why things fail. It works from the engine's causes, and never from cases. */
 #pragma once
 
-#include "provider/verbs/line.h"
+#include "provider/text/line.h"
 #include "transport/engine/qp.h"
 
 #define REMEMBERED_REPEATS 128

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "provider/verbs/names.h"
+#include "provider/text/names.h"
 
 static bool is_remote(const struct fault *fault)
 {

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "provider/verbs/names.h"
+#include "provider/text/names.h"
 
 void word_no_such_qp(struct line *line, const struct scene *scene, const struct fault *fault)
 {

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "provider/verbs/names.h"
+#include "provider/text/names.h"
 
 struct words wr_id_words(uint64_t wr_id)
 {

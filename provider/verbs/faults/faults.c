@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "provider/protocol/clock.h"
-#include "provider/protocol/output.h"
+#include "provider/os/clock.h"
+#include "provider/os/output.h"
 
 #define PAUSE (100 * MICROSECOND)
 #define LOSING_ACTIONS (BIT(ACTION_DROP) | BIT(ACTION_CORRUPT))

@@ -1,7 +1,7 @@
 /* Where the provider meets --fault. `device->faults` is NULL unless a rule is for this process. */
 #pragma once
 
-#include "provider/verbs/line.h"
+#include "provider/text/line.h"
 #include "transport/engine/qp.h"
 
 struct device;

@@ -3,8 +3,8 @@
 
 #include <inttypes.h>
 
-#include "provider/protocol/clock.h"
-#include "provider/verbs/names.h"
+#include "provider/os/clock.h"
+#include "provider/text/names.h"
 
 static struct occasion occasion_of(struct faults *faults, const struct qp *qp, unsigned int topic)
 {

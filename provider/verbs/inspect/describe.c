@@ -1,8 +1,8 @@
 #include "provider/verbs/inspect/describe.h"
 
+#include "provider/text/names.h"
 #include "provider/verbs/cq.h"
 #include "provider/verbs/inspect/waiting.h"
-#include "provider/verbs/names.h"
 #include "transport/base/address.h"
 
 struct report {

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "provider/protocol/complaint.h"
+#include "provider/text/complaint.h"
 
 struct device;
 

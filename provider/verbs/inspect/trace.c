@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
+#include "provider/text/names.h"
 #include "provider/verbs/call.h"
 #include "provider/verbs/device.h"
-#include "provider/verbs/names.h"
 #include "transport/base/address.h"
 
 int trace_start(struct device *device, const char *path, bool json)

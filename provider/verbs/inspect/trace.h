@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "provider/protocol/inquiry.h"
-#include "provider/protocol/record.h"
+#include "provider/ipc/inquiry.h"
+#include "provider/text/record.h"
 #include "transport/observe/event.h"
 
 struct device;

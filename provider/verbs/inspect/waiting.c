@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
+#include "provider/text/names.h"
 #include "provider/verbs/device.h"
-#include "provider/verbs/names.h"
 #include "transport/engine/scheduler.h"
 
 /* Each test returns the word and adds the sentence, or returns NULL. */

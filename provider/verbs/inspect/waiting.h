@@ -1,7 +1,7 @@
 /* Works out what a QP waits for. */
 #pragma once
 
-#include "provider/protocol/record.h"
+#include "provider/text/record.h"
 #include "transport/engine/qp.h"
 
 /* Adds `waits_for`, which is one word, and `why`, which is a sentence. */

@@ -4,7 +4,7 @@
  */
 #include <stdlib.h>
 
-#include "provider/verbs/names.h"
+#include "provider/text/names.h"
 #include "provider/verbs/strict/checks.h"
 
 enum {

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "provider/protocol/own_thread.h"
+#include "provider/os/own_thread.h"
 #include "provider/verbs/progress.h"
 #include "transport/base/list.h"
 

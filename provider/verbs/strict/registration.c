@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "provider/protocol/mappings.h"
+#include "provider/os/mappings.h"
 #include "provider/verbs/call.h"
 #include "provider/verbs/strict/checks.h"
 

@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 #include "provider/memory/checkers.h"
-#include "provider/protocol/message.h"
+#include "provider/os/descriptor.h"
 #include "provider/verbs/call.h"
 #include "transport/base/util.h"
 

@@ -1,7 +1,7 @@
 /* Where in the program a verb was called. */
 #pragma once
 
-#include "provider/verbs/line.h"
+#include "provider/text/line.h"
 
 /* Return addresses, innermost first. The library and its inline functions take up to three. */
 struct site {

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "provider/protocol/ledger.h"
+#include "provider/ipc/ledger.h"
 #include "provider/verbs/call.h"
 #include "provider/verbs/strict/checks.h"
 #include "provider/verbs/strict/findings.h"

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "pcap/messages/messages.h"
-#include "provider/protocol/private_file.h"
+#include "provider/os/private_file.h"
 #include "tools/trace/decode/fields.h"
 #include "tools/trace/quote.h"
 

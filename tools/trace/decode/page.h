@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "pcap/check/checker.h"
-#include "provider/protocol/complaint.h"
+#include "provider/text/complaint.h"
 
 #define MAX_PAGE_PACKETS 250000
 

@@ -1,0 +1,347 @@
+#include "provider/ipc/agent_client.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "provider/host/port.h"
+#include "provider/ipc/agent_name.h"
+#include "provider/ipc/agent_spawn.h"
+#include "provider/ipc/message.h"
+#include "provider/os/clock.h"
+#include "transport/base/address.h"
+
+/* For agents that come and go, or are being started by someone else. */
+#define RACE_PATIENCE (20 * SECOND)
+/* Long enough for another user's idle agent to end. */
+#define STRANGER_PATIENCE (2 * SECOND)
+#define LONGEST_NAP (32 * MILLISECOND)
+
+struct attempts {
+	uint64_t waited;
+	uint64_t nap;
+	uint64_t last;
+};
+
+static int hold_cancellation(void)
+{
+	int before;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before);
+	return before;
+}
+
+static int release_cancellation(int before, int result)
+{
+	pthread_setcancelstate(before, NULL);
+	return result;
+}
+
+static uint64_t patience_for(int error)
+{
+	if (error == -EPERM)
+		return STRANGER_PATIENCE;
+	if (error == -EADDRINUSE)
+		return PORT_PATIENCE;
+	return error == -EAGAIN || error == -ECONNRESET ? RACE_PATIENCE : 0;
+}
+
+/* Naps, and says whether an error that may pass is worth another attempt. */
+static bool try_again(struct attempts *attempts, int result)
+{
+	if (result >= 0 || attempts->waited >= patience_for(result))
+		return false;
+	attempts->nap = min_u64(2 * attempts->nap + MILLISECOND / 4, LONGEST_NAP);
+	attempts->last = attempts->last ? attempts->last : clock_now();
+	clock_nap(attempts->nap);
+	/* A long gap was a stop in a debugger, and no time in which the error could be seen. */
+	attempts->waited += min_u64(clock_now() - attempts->last, SECOND / 2);
+	attempts->last = clock_now();
+	return true;
+}
+
+/* `received` may be NULL if nothing is expected. */
+static int call(int fd, const struct request *request, struct reply *reply,
+		struct descriptors *received, unsigned int expected)
+{
+	int error = message_send(fd, request, sizeof(*request), NULL);
+	struct descriptors none;
+
+	reply->complaint.text[0] = '\0';
+	return error ? error
+		     : message_await_reply(fd, reply, received ? received : &none, expected);
+}
+
+static int complain_of_call(struct complaint *complaint, int error, const struct reply *reply)
+{
+	if (reply->complaint.text[0])
+		return complain(complaint, error, "%s", reply->complaint.text);
+	if (error == -ETIMEDOUT)
+		return complain(
+			complaint, error,
+			"uroce-agent does not answer; if it is stopped, continue or kill it");
+	return complain(complaint, error, "cannot talk to uroce-agent: %s", strerror(-error));
+}
+
+/* Returns a connection that has said hello. -ECONNREFUSED if the address has no agent. */
+static int greet(const struct in6_addr *address, uint16_t port, const struct hello *hello,
+		 struct complaint *complaint)
+{
+	struct request request = { .type = REQUEST_HELLO, .hello = *hello };
+	int fd = agent_name_connect(address, port);
+	struct reply reply = { 0 };
+	struct ucred peer;
+	int error;
+
+	if (fd < 0)
+		return complain_of_call(complaint, fd, &reply);
+	request.hello.version = PROTOCOL_VERSION;
+	request.hello.pid = getpid();
+	error = agent_name_check_peer(fd, &peer);
+	if (error == -EPERM)
+		complain(&reply.complaint, error,
+			 "UDP port %d on %s is taken by the uroce of user %u (pid %d); choose "
+			 "another --addr, such as 127.0.0.2, or another --port",
+			 port, address_text(address).text, peer.uid, peer.pid);
+	if (!error)
+		error = call(fd, &request, &reply, NULL, 0);
+	if (!error)
+		return fd;
+	descriptor_close(fd);
+	return complain_of_call(complaint, error, &reply);
+}
+
+/* An agent on any of our addresses is either ours, or in the way and able to say so. */
+static int greet_as_member(const struct settings *settings, struct complaint *complaint)
+{
+	struct hello hello = { .role = ROLE_MEMBER,
+			       .ifindex = settings->ifindex,
+			       .address_count = settings->address_count };
+	int fd = -ECONNREFUSED;
+
+	memcpy(hello.addresses, settings->addresses,
+	       settings->address_count * sizeof(hello.addresses[0]));
+	for (unsigned int i = 0; i < settings->address_count && fd == -ECONNREFUSED; i++)
+		fd = greet(&settings->addresses[i], settings->port, &hello, complaint);
+	return fd;
+}
+
+static int greet_or_spawn(const struct settings *settings, struct complaint *complaint)
+{
+	int result = greet_as_member(settings, complaint);
+
+	if (result != -ECONNREFUSED)
+		return result;
+	result = agent_spawn(settings, complaint);
+	if (result)
+		return result;
+	result = greet_as_member(settings, complaint);
+	return result == -ECONNREFUSED ? -EAGAIN : result;
+}
+
+int agent_connect(const struct settings *settings, struct complaint *complaint)
+{
+	int cancellation = hold_cancellation();
+	struct attempts attempts = { 0 };
+	int fd;
+
+	/* An agent that finds the port taken has done the waiting. */
+	do
+		fd = greet_or_spawn(settings, complaint);
+	while (fd != -EADDRINUSE && try_again(&attempts, fd));
+	return release_cancellation(cancellation, fd);
+}
+
+/* Holding the name keeps the probe from colliding with an agent, or with another probe. */
+static int probe_under_name(const struct settings *settings, const struct in6_addr *address)
+{
+	int name = agent_name_take(address, settings->port);
+	int error;
+
+	if (name < 0)
+		return name == -EADDRINUSE ? -EAGAIN : name;
+	error = port_probe(address, settings->port, settings->ifindex);
+	descriptor_close(name);
+	return error;
+}
+
+/* If it is a probe that fails, `refused` is its address. */
+static int check_once(const struct settings *settings, const struct in6_addr **refused,
+		      struct complaint *complaint)
+{
+	int fd = greet_as_member(settings, complaint);
+
+	*refused = NULL;
+	if (fd >= 0)
+		descriptor_close(fd);
+	if (fd != -ECONNREFUSED)
+		return fd < 0 ? fd : 0;
+	for (unsigned int i = 0; i < settings->address_count; i++) {
+		int error = probe_under_name(settings, &settings->addresses[i]);
+
+		if (error) {
+			*refused = &settings->addresses[i];
+			return error;
+		}
+	}
+	return 0;
+}
+
+int agent_check(const struct settings *settings, struct complaint *complaint)
+{
+	int cancellation = hold_cancellation();
+	struct attempts attempts = { 0 };
+	const struct in6_addr *refused;
+	int error;
+
+	do
+		error = check_once(settings, &refused, complaint);
+	while (try_again(&attempts, error));
+	if (refused)
+		port_complain(refused, settings->port, error, complaint);
+	return release_cancellation(cancellation, error);
+}
+
+/* Takes over `fd`, which may be an error. */
+static int open_session(int fd, struct agent_session *session, struct reply *reply)
+{
+	struct request request = { .type = REQUEST_TAKE_BOARD };
+	struct descriptors file;
+	void *board;
+	int error;
+
+	*session = (struct agent_session){ .fd = fd < 0 ? -1 : fd };
+	error = fd < 0 ? fd : call(fd, &request, reply, &file, 1);
+	if (error)
+		return error;
+	board = mmap(NULL, sizeof(struct board), PROT_READ | PROT_WRITE, MAP_SHARED, file.fds[0],
+		     0);
+	error = board == MAP_FAILED ? -errno : 0;
+	descriptors_close(&file);
+	if (error)
+		return error;
+	session->board = board;
+	session->sender = reply->number;
+	return 0;
+}
+
+static int take_slot(int fd, unsigned int address_count, struct slot_grant *grant,
+		     struct reply *reply)
+{
+	struct request request = { .type = REQUEST_TAKE_SLOT };
+	struct descriptors sockets;
+	int error = call(fd, &request, reply, &sockets, address_count);
+
+	if (error)
+		return error;
+	grant->slot = reply->number;
+	for (unsigned int i = 0; i < MAX_ADDRESSES; i++)
+		grant->sockets[i] = i < address_count ? sockets.fds[i] : -1;
+	return 0;
+}
+
+int agent_join(const struct settings *settings, struct agent_session *session,
+	       struct slot_grant *grant, struct complaint *complaint)
+{
+	int cancellation = hold_cancellation();
+	int fd = agent_connect(settings, complaint);
+	struct reply reply = { 0 };
+	int error = open_session(fd, session, &reply);
+
+	if (!error)
+		error = take_slot(fd, settings->address_count, grant, &reply);
+	if (error && fd >= 0) {
+		complain_of_call(complaint, error, &reply);
+		agent_leave(session);
+	}
+	return release_cancellation(cancellation, error);
+}
+
+int agent_visit(const struct in6_addr *address, uint16_t port, struct agent_session *session)
+{
+	int cancellation = hold_cancellation();
+	struct hello hello = { .role = ROLE_VISITOR };
+	struct reply reply = { 0 };
+	int error = open_session(greet(address, port, &hello, &reply.complaint), session, &reply);
+
+	if (error)
+		agent_leave(session);
+	return release_cancellation(cancellation, error);
+}
+
+/* The reply comes by a socket of its own, since another thread may be watching the session. */
+static int call_aside(int fd, const struct request *request, struct descriptors *received,
+		      unsigned int expected)
+{
+	struct reply reply;
+	int pair[2];
+	int error = message_pair(pair);
+
+	if (error)
+		return error;
+	error = message_send(fd, request, sizeof(*request),
+			     &(struct descriptors){ 1, { pair[1] } });
+	descriptor_close(pair[1]);
+	if (!error)
+		error = message_await_reply(pair[0], &reply, received, expected);
+	descriptor_close(pair[0]);
+	return error;
+}
+
+int agent_borrow_socket(const struct agent_session *session, const struct in6_addr *address,
+			unsigned int slot)
+{
+	int cancellation = hold_cancellation();
+	struct request request = { .type = REQUEST_BORROW_SOCKET };
+	struct descriptors borrowed = { 0 };
+	int error;
+
+	request.borrow = (struct borrow){ *address, slot };
+	error = call_aside(session->fd, &request, &borrowed, 1);
+	return release_cancellation(cancellation, error ? error : borrowed.fds[0]);
+}
+
+int agent_join_group(const struct agent_session *session, const struct in6_addr *group)
+{
+	int cancellation = hold_cancellation();
+	struct request request = { .type = REQUEST_JOIN_GROUP };
+	struct descriptors joined = { 0 };
+	int error;
+
+	request.borrow.address = *group;
+	error = call_aside(session->fd, &request, &joined, 1);
+	return release_cancellation(cancellation, error ? error : joined.fds[0]);
+}
+
+int agent_leave_group(const struct agent_session *session, const struct in6_addr *group)
+{
+	int cancellation = hold_cancellation();
+	struct request request = { .type = REQUEST_LEAVE_GROUP };
+	struct descriptors none;
+
+	request.borrow.address = *group;
+	return release_cancellation(cancellation, call_aside(session->fd, &request, &none, 0));
+}
+
+int agent_take_orders(const struct agent_session *session, bool is_traced)
+{
+	int cancellation = hold_cancellation();
+	struct request request = { .type = REQUEST_TAKE_ORDERS };
+	struct descriptors none;
+
+	request.number = is_traced;
+	return release_cancellation(cancellation, call_aside(session->fd, &request, &none, 0));
+}
+
+void agent_leave(struct agent_session *session)
+{
+	int cancellation = hold_cancellation();
+
+	if (session->board)
+		munmap(session->board, sizeof(*session->board));
+	if (session->fd >= 0)
+		descriptor_close(session->fd);
+	*session = (struct agent_session){ .fd = -1 };
+	release_cancellation(cancellation, 0);
+}

@@ -1,0 +1,54 @@
+/*
+ * Calls to an agent. Each returns a negative errno on failure, gives up on an agent that does not
+ * answer, and is no cancellation point. Descriptors are close-on-exec, and never 0, 1 or 2.
+ */
+#pragma once
+
+#include "provider/host/settings.h"
+#include "provider/ipc/board.h"
+#include "provider/text/complaint.h"
+
+/* A connection that may send to an agent's slots. Closing `fd` gives back all that it holds. */
+struct agent_session {
+	int fd; /* hangs up when the agent has gone */
+	unsigned int sender;
+	struct board *board;
+};
+
+struct slot_grant {
+	unsigned int slot;
+	int sockets[MAX_ADDRESSES]; /* bound, configured and empty; one for each address */
+};
+
+/*
+ * Returns a connection to the device's agent, starting it if need be. The connection keeps the
+ * agent running, and holds nothing yet.
+ */
+int agent_connect(const struct settings *settings, struct complaint *complaint);
+
+/* Succeeds if the device's agent is there, or nothing is in the way of one. It starts none. */
+int agent_check(const struct settings *settings, struct complaint *complaint);
+
+/* Connects to the device's agent, starting it if need be, and takes a slot. */
+int agent_join(const struct settings *settings, struct agent_session *session,
+	       struct slot_grant *grant, struct complaint *complaint);
+
+/*
+ * Connects to whichever of this user's agents serves an address, in order to send to it. Fails at
+ * once if there is none. A visit does not keep that agent running.
+ */
+int agent_visit(const struct in6_addr *address, uint16_t port, struct agent_session *session);
+
+/* Returns a slot's socket for an address, for SO_MEMINFO; -ENOENT if the slot was never made. */
+int agent_borrow_socket(const struct agent_session *session, const struct in6_addr *address,
+			unsigned int slot);
+
+/* Returns a socket in a multicast group. It is one until agent_leave_group, or the session ends. */
+int agent_join_group(const struct agent_session *session, const struct in6_addr *group);
+int agent_leave_group(const struct agent_session *session, const struct in6_addr *group);
+
+/* From now on the session's descriptor also brings orders: see inquiry.h. One may wait already. */
+int agent_take_orders(const struct agent_session *session, bool is_traced);
+
+/* Closes and unmaps. It says nothing to the agent, so it is also right in a forked child. */
+void agent_leave(struct agent_session *session);

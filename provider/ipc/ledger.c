@@ -1,0 +1,57 @@
+#include "provider/ipc/ledger.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "provider/os/private_file.h"
+
+int ledger_create(const char *path, const struct ledger *contents)
+{
+	int fd = private_file_open(path, O_EXCL);
+	ssize_t written;
+	int error;
+
+	if (fd < 0)
+		return -errno;
+	written = write(fd, contents, sizeof(*contents));
+	error = written < 0 ? -errno : -ENOSPC;
+	close(fd);
+	if (written == sizeof(*contents))
+		return 0;
+	unlink(path);
+	return error;
+}
+
+static int map(int fd, struct ledger **ledger)
+{
+	struct stat status;
+	void *memory;
+
+	if (fstat(fd, &status) || status.st_size != sizeof(**ledger))
+		return -EPROTO;
+	memory = mmap(NULL, sizeof(**ledger), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (memory == MAP_FAILED)
+		return -errno;
+	*ledger = memory;
+	return 0;
+}
+
+int ledger_open(const char *path, struct ledger **ledger)
+{
+	int fd = open(path, O_RDWR | O_CLOEXEC);
+	int error;
+
+	if (fd < 0)
+		return -errno;
+	error = map(fd, ledger);
+	close(fd);
+	return error;
+}
+
+void ledger_close(struct ledger *ledger)
+{
+	munmap(ledger, sizeof(*ledger));
+}

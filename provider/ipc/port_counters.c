@@ -1,0 +1,93 @@
+#include "provider/ipc/port_counters.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct boot_id {
+	char text[40];
+};
+
+/* Namespaces are numbered afresh at each boot, which the file may outlive. */
+struct totals_file {
+	struct boot_id boot;
+	struct port_counters totals;
+};
+
+static struct boot_id this_boot(void)
+{
+	int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+	struct boot_id id = { "" };
+
+	if (fd < 0)
+		return id;
+	if (read(fd, id.text, sizeof(id.text)) < 0)
+		id = (struct boot_id){ "" };
+	close(fd);
+	return id;
+}
+
+static bool is_this_boot(const struct boot_id *id)
+{
+	struct boot_id ours = this_boot();
+
+	return !memcmp(id, &ours, sizeof(ours));
+}
+
+/* A new namespace may get a dead one's inode, but not its cookie, which Linux 5.14 brought. */
+static uint64_t network_identity(void)
+{
+	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	socklen_t size = sizeof(uint64_t);
+	struct stat network;
+	uint64_t cookie = 0;
+
+	if (fd < 0)
+		return 0;
+	if (getsockopt(fd, SOL_SOCKET, SO_NETNS_COOKIE, &cookie, &size) &&
+	    !stat("/proc/self/ns/net", &network))
+		cookie = network.st_ino;
+	close(fd);
+	return cookie;
+}
+
+/* Beside the tree, which must not change, and which devices of several namespaces may share. */
+static int open_totals(const char *tree, int flags)
+{
+	uint64_t network = network_identity();
+	char path[512];
+
+	if (!tree || !network ||
+	    (size_t)snprintf(path, sizeof(path), "%s.counters.%ju", tree, (uintmax_t)network) >=
+		    sizeof(path))
+		return -1;
+	return open(path, flags | O_CLOEXEC | O_NOFOLLOW, S_IRUSR | S_IWUSR);
+}
+
+struct port_counters port_counters_load(const char *tree)
+{
+	struct totals_file file = { 0 };
+	int fd = open_totals(tree, O_RDONLY);
+
+	if (fd < 0)
+		return file.totals;
+	if (read(fd, &file, sizeof(file)) != sizeof(file) || !is_this_boot(&file.boot))
+		file.totals = (struct port_counters){ 0 };
+	close(fd);
+	return file.totals;
+}
+
+int port_counters_save(const char *tree, const struct port_counters *totals)
+{
+	struct totals_file file = { this_boot(), *totals };
+	int fd = open_totals(tree, O_WRONLY | O_CREAT);
+	bool is_saved = fd >= 0 && write(fd, &file, sizeof(file)) == sizeof(file);
+
+	if (fd >= 0)
+		close(fd);
+	return is_saved ? 0 : -EIO;
+}

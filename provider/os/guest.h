@@ -1,0 +1,30 @@
+/*
+ * Inside somebody else's program, the provider and the preload share one record of uroce's
+ * descriptors and one way to print. The preload keeps both, since only it sees close() and dup2().
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* The program is about to dup2() over `fd`: stop using it. Called with no lock held. */
+typedef void descriptor_eviction(int fd);
+
+/* descriptor.h and output.h have the contracts. */
+struct guest_services {
+	int (*adopt)(int fd, descriptor_eviction *evict);
+	void (*close)(int fd);
+	bool (*is_ours)(int fd);
+	bool (*print)(int fd, const char *text, size_t length);
+	void (*flush)(void);
+};
+
+/* The preload's. Its address is NULL in a process without the preload. */
+extern const struct guest_services uroce_guest_services
+	__attribute__((weak, visibility("default")));
+
+/* The provider and the preload each define this. In uroce's own programs it is all NULL. */
+extern struct guest {
+	const struct guest_services *services;
+	descriptor_eviction *evict;
+} guest;

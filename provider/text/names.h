@@ -1,0 +1,15 @@
+/* What users call the numbers of the verbs interface. Each takes any value. */
+#pragma once
+
+#include <stdint.h>
+
+#include "provider/text/line.h"
+
+const char *status_name(uint64_t status);
+const char *state_name(uint64_t state);
+const char *qp_type_name(uint64_t type);
+const char *wr_opcode_name(uint64_t opcode);
+
+/* These join the flags' names with "|". */
+void line_add_attr_mask(struct line *line, uint64_t mask);
+void line_add_access(struct line *line, uint64_t access);
