@@ -147,7 +147,7 @@ static bool is_nak(const struct held *response)
 
 static bool is_full(const struct qp *qp)
 {
-	return !qp->sq.room || qp->requester.fetch_count == MAX_RD_ATOMIC;
+	return !qp->sq.room || qp->requester.fetch_count == OWN_LIMITS.max_qp_rd_atom;
 }
 
 static const struct packet *go_on(struct stream *stream, struct held *request)

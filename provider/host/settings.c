@@ -302,7 +302,7 @@ static const struct variable {
 
 int settings_from_environment(struct settings *settings)
 {
-	memset(settings, 0, sizeof(*settings));
+	*settings = (struct settings){ DEVICE_NAME, OWN_LIMITS };
 	if (!secure_getenv(variables[0].name))
 		return -ENOENT;
 	for (size_t i = 0; i < ARRAY_SIZE(variables); i++) {
@@ -312,6 +312,13 @@ int settings_from_environment(struct settings *settings)
 			return -EINVAL;
 	}
 	return 0;
+}
+
+int settings_of_nic(const char *name, struct settings *settings)
+{
+	int error = settings_from_environment(settings);
+
+	return error || !strcmp(name, settings->name) ? error : -ENODEV;
 }
 
 int settings_to_environment(const struct settings *settings,

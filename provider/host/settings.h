@@ -7,10 +7,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "transport/engine/api/limits.h"
+
 #define DEVICE_NAME "uroce0"
 #define DEVICE_PORT 1
 #define DEVICE_VENDOR_ID 0x027572 /* a locally administered OUI */
 #define DEVICE_PART_ID 0x7563
+#define MAX_NICS 16
 #define MAX_ADDRESSES 8
 #define DEFAULT_UDP_PORT 4791
 #define SMALLEST_MTU 256
@@ -34,6 +37,8 @@ struct trace_target {
 };
 
 struct settings {
+	char name[64];
+	struct limits limits;
 	struct in6_addr addresses[MAX_ADDRESSES];
 	unsigned int address_count;
 	bool whole_netdev; /* the addresses are all of the interface's, not one that was chosen */
@@ -58,6 +63,9 @@ struct settings {
 
 /* Returns 0, -ENOENT outside `uroce run`, or -EINVAL. */
 int settings_from_environment(struct settings *settings);
+
+/* The same for the NIC of that name, or -ENODEV if the host has none. */
+int settings_of_nic(const char *name, struct settings *settings);
 
 /* Calls `put` for every variable until it fails. An empty value means that it is to be unset. */
 int settings_to_environment(const struct settings *settings,

@@ -8,12 +8,13 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
+#include "transport/link/debts.h"
+
 /* The top bits of a QP number are its slot. Slot 0 is the agent's; slot 511 holds 0xffffff. */
 #define SLOT_SHIFT 15
 #define QPS_PER_SLOT (1U << SLOT_SHIFT)
 #define MAX_SLOTS 511
 #define MAX_SENDERS 1024
-#define DEBT_BITS 1024
 #define SLOT_COUNTERS 1024
 #define SLOT_NOTES 16
 #define MAX_MEMBERSHIPS (MAX_SLOTS * 256)

@@ -1,4 +1,4 @@
-/* Shared by neighbours.c and members.c. */
+/* Shared by this folder's files. */
 #pragma once
 
 #include "provider/neighbours/neighbours.h"
@@ -46,3 +46,9 @@ void neighbour_dismiss(struct neighbour *neighbour);
 
 /* Makes `neighbours->members` the group's members on this machine. */
 void members_gather(struct neighbours *neighbours, const struct in6_addr *group);
+
+/* For gate_ops. */
+void own_slot_begin_receiving(struct gate *gate);
+bool own_slot_is_quiet(const struct gate *gate, uint64_t now);
+void own_slot_report(struct gate *gate, const struct standing *standing);
+void own_slot_deposit_ack(struct gate *gate, const struct route *route, const uint8_t *bytes);

@@ -64,13 +64,13 @@ struct host *neighbours_find_host(struct neighbours *neighbours, const struct in
 			return host;
 	}
 	if (!neighbours->home ||
-	    (!ask_afresh && neighbours->now < neighbours->strangers[place].until &&
+	    (!ask_afresh && *neighbours->now < neighbours->strangers[place].until &&
 	     address_equal(&neighbours->strangers[place].address, address)))
 		return NULL;
 	host = add_host(neighbours, address);
 	if (!host) {
 		neighbours->strangers[place].address = *address;
-		neighbours->strangers[place].until = neighbours->now + ASK_AGAIN_AFTER;
+		neighbours->strangers[place].until = *neighbours->now + ASK_AGAIN_AFTER;
 	}
 	return host;
 }
@@ -109,10 +109,10 @@ static struct neighbour *neighbour_at(struct host *host, unsigned int slot)
 static bool borrow_socket(const struct neighbours *neighbours, struct neighbour *neighbour,
 			  const struct in6_addr *address)
 {
-	if (neighbour->socket < 0 && neighbours->now >= neighbour->retry_at) {
+	if (neighbour->socket < 0 && *neighbours->now >= neighbour->retry_at) {
 		neighbour->socket =
 			agent_borrow_socket(&neighbour->host->session, address, neighbour->slot);
-		neighbour->retry_at = neighbours->now + SECOND;
+		neighbour->retry_at = *neighbours->now + SECOND;
 	}
 	return neighbour->socket >= 0;
 }
@@ -233,7 +233,7 @@ static uint64_t send_room(const struct neighbours *neighbours, int fd)
 
 static bool admit_remote(struct neighbours *neighbours, uint32_t cost)
 {
-	neighbours->last_remote_at = neighbours->now;
+	neighbours->last_remote_at = *neighbours->now;
 	if (neighbours->send_credit < cost) {
 		uint64_t room = UINT32_MAX;
 
@@ -356,13 +356,20 @@ static const struct outlet *outlet(struct gate *gate, const struct route *route)
 
 void neighbours_init(struct neighbours *neighbours, const struct settings *settings,
 		     const struct agent_session *home, const struct slot_grant *grant,
-		     void (*watch)(struct neighbours *neighbours, int fd))
+		     const uint64_t *now, void (*watch)(struct neighbours *neighbours, int fd))
 {
-	static const struct gate_ops ops = {
-		admit, settle, captures_to, describe, is_slow, outlet
-	};
+	static const struct gate_ops ops = { admit,
+					     settle,
+					     captures_to,
+					     describe,
+					     is_slow,
+					     own_slot_begin_receiving,
+					     own_slot_is_quiet,
+					     own_slot_report,
+					     own_slot_deposit_ack,
+					     outlet };
 
-	*neighbours = (struct neighbours){ { &ops }, settings, home, grant, watch };
+	*neighbours = (struct neighbours){ { &ops }, settings, home, grant, watch, now };
 	list_init(&neighbours->hosts);
 	list_init(&neighbours->unsettled);
 	list_init(&neighbours->members);

@@ -20,7 +20,8 @@ struct neighbours {
 	const struct slot_grant *grant;
 	/* Has `fd` watched: neighbours_sweep is due when it becomes readable. */
 	void (*watch)(struct neighbours *neighbours, int fd);
-	uint64_t now; /* kept fresh by the owner */
+	const uint64_t *now;	    /* kept fresh by the owner */
+	unsigned int doorbell_seen; /* our own, when the sockets were last read */
 
 	struct list hosts;
 	struct list unsettled;
@@ -43,7 +44,7 @@ struct neighbours {
 
 void neighbours_init(struct neighbours *neighbours, const struct settings *settings,
 		     const struct agent_session *home, const struct slot_grant *grant,
-		     void (*watch)(struct neighbours *neighbours, int fd));
+		     const uint64_t *now, void (*watch)(struct neighbours *neighbours, int fd));
 
 /* The route's slot, live or not; NULL unless an agent on this machine serves its address. */
 const struct board_slot *neighbours_board(struct neighbours *neighbours, const struct route *route);

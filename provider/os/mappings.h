@@ -9,7 +9,8 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
-#include <unistd.h>
+
+#include "provider/os/pages.h"
 
 /* A call that is about to take whole pages away from [start, end). It lives on the stack. */
 struct mapping_change {
@@ -62,13 +63,3 @@ struct mapping_watch {
 	 */
 	atomic_bool expects_faults;
 };
-
-static inline uint64_t page_down(uint64_t address)
-{
-	return address & -(uint64_t)getpagesize();
-}
-
-static inline uint64_t page_up(uint64_t address)
-{
-	return page_down(address + (uint64_t)getpagesize() - 1);
-}

@@ -1,6 +1,7 @@
 #include "provider/text/names.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "transport/engine/api/newer_verbs.h"
 #include "transport/observe/event.h"
@@ -124,4 +125,30 @@ void line_add_access(struct line *line, uint64_t access)
 					     "FLUSH_PERSISTENT" };
 
 	add_flags(line, "IBV_ACCESS_", names, ARRAY_SIZE(names), access);
+}
+
+struct words wr_id_words(uint64_t wr_id)
+{
+	struct words words;
+
+	snprintf(words.text, sizeof(words.text), wr_id >> 22 ? "0x%" PRIx64 : "%" PRIu64, wr_id);
+	return words;
+}
+
+void line_add_duration(struct line *line, uint64_t nanoseconds)
+{
+	if (nanoseconds >= SECOND)
+		line_add(line, "%.1f s", (double)nanoseconds / SECOND);
+	else
+		line_add(line, "%.3g ms", (double)nanoseconds / MILLISECOND);
+}
+
+void line_add_size(struct line *line, uint64_t bytes)
+{
+	static const char *const units[] = { "bytes", "KiB", "MiB", "GiB" };
+	size_t unit = 0;
+
+	for (; bytes && !(bytes % 1024) && unit + 1 < ARRAY_SIZE(units); unit++)
+		bytes /= 1024;
+	line_add(line, "%" PRIu64 " %s", bytes, units[unit]);
 }

@@ -1,4 +1,5 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c */*.c ../memory/*.c ../neighbours/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c ../nic/*.c ../instruments/*.c ../instruments/*/*.c
+	../memory/*.c ../neighbours/*.c)
 add_library(uroce_provider MODULE ${sources})
 # A small packet spends most of its time in calls from file to file, so the provider compiles the
 # transport by itself, to be optimised as a whole.

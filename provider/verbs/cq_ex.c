@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
+#include "provider/nic/call.h"
 #include "provider/os/clock.h"
-#include "provider/verbs/call.h"
 #include "provider/verbs/cq.h"
 
 #define KNOWN_FIELDS \
@@ -21,7 +21,7 @@ static int next_poll(struct ibv_cq_ex *extended)
 	int count;
 
 	call_begin("ibv_start_poll");
-	count = cq_poll_one(cq, &cq->current);
+	count = nic_poll_entry(&cq->object, &cq->current);
 	if (count <= 0)
 		return count ? -count : ENOENT;
 	extended->wr_id = cq->current.wc.wr_id;
@@ -95,27 +95,28 @@ static void add_functions(struct ibv_cq_ex *extended)
 
 struct ibv_cq_ex *verb_create_cq_ex(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr)
 {
-	struct device *device = device_of(context);
+	struct nic *nic = nic_of(context);
 	uint32_t flags = attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_FLAGS ? attr->flags : 0;
 	struct ibv_cq *cq;
 	int error;
 
-	device_lock(device);
-	error = check_flags(&device->engine, "wc_flags", attr->wc_flags, KNOWN_FIELDS);
+	nic_lock(nic);
+	error = check_flags(nic_engine(nic), "wc_flags", attr->wc_flags, KNOWN_FIELDS);
 	if (!error)
-		error = check_flags(&device->engine, "comp_mask", attr->comp_mask,
+		error = check_flags(nic_engine(nic), "comp_mask", attr->comp_mask,
 				    IBV_CQ_INIT_ATTR_MASK_FLAGS | IBV_CQ_INIT_ATTR_MASK_PD);
 	if (!error)
-		error = check_flags(&device->engine, "flags", flags,
+		error = check_flags(nic_engine(nic), "flags", flags,
 				    IBV_CREATE_CQ_ATTR_SINGLE_THREADED |
 					    IBV_CREATE_CQ_ATTR_IGNORE_OVERRUN);
-	device_unlock(device);
+	nic_unlock(nic);
 	if (verb_result(error))
 		return NULL;
 	cq = verb_create_cq(context, (int)attr->cqe, attr->channel, (int)attr->comp_vector);
 	if (!cq)
 		return NULL;
-	cq_of(cq)->ignores_overrun = flags & IBV_CREATE_CQ_ATTR_IGNORE_OVERRUN;
+	if (flags & IBV_CREATE_CQ_ATTR_IGNORE_OVERRUN)
+		cq_ignore_overrun(cq_of(cq));
 	add_functions((struct ibv_cq_ex *)cq);
 	return (struct ibv_cq_ex *)cq;
 }

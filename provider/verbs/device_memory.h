@@ -3,8 +3,6 @@
 
 #include <infiniband/verbs.h>
 
-#define MAX_DEVICE_MEMORY (1U << 20) /* in a process */
-
 struct ibv_dm *verb_alloc_dm(struct ibv_context *context, struct ibv_alloc_dm_attr *attr);
 int verb_free_dm(struct ibv_dm *verbs);
 struct ibv_mr *verb_reg_dm_mr(struct ibv_pd *pd, struct ibv_dm *verbs, uint64_t offset,

@@ -2,51 +2,51 @@
 
 #include <errno.h>
 
-#include "transport/engine/window.h"
-
 struct verbs_mw {
 	struct ibv_mw verbs;
 	struct object object;
-	struct region *window;
 };
 
 static int release_mr(struct object *object)
 {
 	struct verbs_mr *mr = container_of(object, struct verbs_mr, object);
-	int error = region_destroy(mr->region);
+	int error = region_destroy(object->region);
 
 	if (error)
 		return error;
-	explainer_note_key_destroyed(object->context->device, mr->abi.verbs.lkey);
-	registration_end(object->context->device, &mr->registration);
+	nic_usage(object->client->nic)->locked_bytes -= mr->locked_bytes;
 	pin_destroy(mr->pin);
 	if (mr->backing_users)
 		--*mr->backing_users;
 	return 0;
 }
 
-struct ibv_mr *mr_create(struct ibv_pd *pd, const struct region_attr *attr, uint32_t *backing_users)
+struct ibv_mr *mr_create(struct ibv_pd *pd, struct region_attr attr, uint32_t *backing_users)
 {
-	struct verbs_mr *mr = object_begin(pd->context, sizeof(*mr));
+	static const struct object_type type = OBJECT_TYPE(MR, struct verbs_mr, release_mr);
+	struct verbs_mr *mr = object_begin(client_of(pd->context), &type);
 	int error;
 
 	if (!mr)
 		return NULL;
-	error = region_create(pd_of(pd), attr, &mr->region);
+	attr.owner = &mr->object;
+	error = region_create(pd_of(pd), &attr, &mr->object.region);
 	if (!error) {
-		mr->abi.access = (int)attr->access;
+		struct region_view region = region_view(mr->object.region);
+
+		mr->abi.access = (int)attr.access;
 		mr->abi.verbs = (struct ibv_mr){ .context = pd->context,
 						 .pd = pd,
-						 .length = attr->length,
-						 .handle = mr->region->entry.id,
-						 .lkey = mr->region->lkey,
-						 .rkey = mr->region->rkey };
-		mr->region->owner = mr;
+						 .length = attr.length,
+						 .handle = region.handle,
+						 .lkey = region.lkey,
+						 .rkey = region.rkey };
+		mr->object.number = region.lkey;
 		mr->backing_users = backing_users;
 		if (backing_users)
 			++*backing_users;
 	}
-	return object_finish(pd->context, mr, &mr->object, release_mr, error);
+	return object_finish(&mr->object, error);
 }
 
 /* A window may be given rights that its MR lacks, so Linux takes MW_BIND for writing too. */
@@ -56,22 +56,22 @@ static bool needs_writable_pages(unsigned int access)
 }
 
 /* Without the lock, since it can take seconds. */
-static int populate(struct device *device, const struct region_attr *attr)
+static int populate(struct nic *nic, const struct region_attr *attr)
 {
 	int error =
 		memory_populate(attr->address, attr->length, needs_writable_pages(attr->access));
 
 	if (!error)
 		return 0;
-	return device_refuse(device, -error,
-			     (struct fault){ .cause = CAUSE_UNMAPPED,
-					     .address = attr->address,
-					     .seen = attr->length,
-					     .wanted = attr->access });
+	return nic_refuse(nic, -error,
+			  (struct fault){ .cause = CAUSE_UNMAPPED,
+					  .address = attr->address,
+					  .seen = attr->length,
+					  .wanted = attr->access });
 }
 
 /* Leaves `*pin` NULL for a region that follows its address, or has no pages. */
-static int pin_pages(struct device *device, struct region_attr *attr, struct pin **pin)
+static int pin_pages(struct nic *nic, struct region_attr *attr, struct pin **pin)
 {
 	int error;
 
@@ -79,98 +79,102 @@ static int pin_pages(struct device *device, struct region_attr *attr, struct pin
 	attr->memory = NULL;
 	if (attr->access & IBV_ACCESS_ON_DEMAND || !attr->length)
 		return 0;
-	error = populate(device, attr);
+	error = populate(nic, attr);
 	if (error)
 		return error;
 	*pin = pin_create(attr->address, attr->length);
 	if (!*pin)
-		return device_refuse(device, ENOMEM, FAULT(OUT_OF_MEMORY, 0, 0));
+		return nic_refuse(nic, ENOMEM, FAULT(OUT_OF_MEMORY, 0, 0));
 	attr->memory = &(*pin)->memory;
 	return 0;
 }
 
-static int check_attr(struct device *device, const struct region_attr *attr)
+/* Under --memlock. As in Linux, each MR counts in whole pages, even those that another has. */
+static uint64_t bytes_to_lock(const struct nic *nic, const struct region_attr *attr)
 {
+	if (!nic_settings(nic)->has_memlock || attr->access & IBV_ACCESS_ON_DEMAND || !attr->length)
+		return 0;
+	return page_up(attr->address + attr->length) - page_down(attr->address);
+}
+
+/* Checks the attributes, and charges for them. `replaced` is what is about to be given back. */
+static int admit(struct nic *nic, const struct region_attr *attr, uint64_t replaced)
+{
+	uint64_t asked = bytes_to_lock(nic, attr), limit = nic_settings(nic)->memlock, held;
 	int error;
 
-	device_lock(device);
-	error = region_check_attr(&device->engine, attr);
-	device_unlock(device);
+	nic_lock(nic);
+	held = nic_usage(nic)->locked_bytes - replaced;
+	error = region_check_attr(nic_engine(nic), attr);
+	if (!error && asked && (asked > limit || held > limit - asked))
+		error = engine_refuse(nic_engine(nic), 0, ENOMEM, FAULT(MEMLOCK, asked, held));
+	if (!error)
+		nic_usage(nic)->locked_bytes += asked;
+	nic_unlock(nic);
 	return error;
 }
 
-static void abandon(struct device *device, struct registration *charged, struct pin *pin)
+static void give_back(struct nic *nic, uint64_t locked_bytes, struct pin *pin)
 {
-	device_lock(device);
-	registration_end(device, charged);
-	device_unlock(device);
+	nic_lock(nic);
+	nic_usage(nic)->locked_bytes -= locked_bytes;
 	pin_destroy(pin);
+	nic_unlock(nic);
 }
 
 struct ibv_mr *verb_reg_mr(struct ibv_pd *pd, void *address, size_t length, uint64_t iova,
 			   int access)
 {
 	struct region_attr attr = { (uintptr_t)address, iova, length, (unsigned int)access };
-	struct device *device = device_of(pd->context);
-	struct registration charged = { 0 };
+	struct nic *nic = nic_of(pd->context);
 	struct verbs_mr *mr = NULL;
-	struct pin *pin = NULL;
+	struct pin *pin;
 	int error = (attr.address - iova) % (uint64_t)getpagesize()
-			    ? device_refuse(device, EINVAL, FAULT(IOVA_OFFSET, iova, attr.address))
-			    : check_attr(device, &attr);
+			    ? nic_refuse(nic, EINVAL, FAULT(IOVA_OFFSET, iova, attr.address))
+			    : admit(nic, &attr, 0);
 
-	if (!error)
-		error = registration_charge(device, &attr, NULL, &charged);
-	if (!error)
-		error = pin_pages(device, &attr, &pin);
-	if (!verb_result(error))
-		mr = (struct verbs_mr *)mr_create(pd, &attr, NULL);
+	if (verb_result(error))
+		return NULL;
+	if (!verb_result(pin_pages(nic, &attr, &pin)))
+		mr = (struct verbs_mr *)mr_create(pd, attr, NULL);
 	if (!mr) {
-		abandon(device, &charged, pin);
+		give_back(nic, bytes_to_lock(nic, &attr), pin);
 		return NULL;
 	}
 	mr->pin = pin;
-	mr->registration = charged;
-	registration_watch(device, &mr->registration, mr->region);
+	mr->locked_bytes = bytes_to_lock(nic, &attr);
 	return &mr->abi.verbs;
 }
 
 /* As in mlx5, an MR keeps its pages unless its range changes, or it needs them in another way. */
-static bool keeps_pages(const struct region *region, int flags, unsigned int access)
+static bool keeps_pages(int flags, unsigned int old_access, unsigned int access)
 {
 	return !(flags & IBV_REREG_MR_CHANGE_TRANSLATION) &&
-	       !((region->access ^ access) & IBV_ACCESS_ON_DEMAND) &&
-	       needs_writable_pages(region->access) >= needs_writable_pages(access);
+	       !((old_access ^ access) & IBV_ACCESS_ON_DEMAND) &&
+	       needs_writable_pages(old_access) >= needs_writable_pages(access);
 }
 
 static int change(struct verbs_mr *mr, int flags, struct pd *pd, struct region_attr *attr)
 {
-	struct device *device = mr->object.context->device;
-	bool is_same = keeps_pages(mr->region, flags, attr->access);
-	struct registration charged = { 0 };
+	struct nic *nic = mr->object.client->nic;
+	bool is_same = keeps_pages(flags, (unsigned int)mr->abi.access, attr->access);
 	struct pin *pin = NULL;
-	int error = registration_charge(device, attr, &mr->registration, &charged);
+	int error = is_same ? 0 : pin_pages(nic, attr, &pin);
 
-	if (!error && !is_same)
-		error = pin_pages(device, attr, &pin);
-	device_lock(device);
+	nic_lock(nic);
 	if (!error)
-		error = region_change(mr->region, pd, attr);
-	if (!error) {
-		registration_end(device, &mr->registration);
-		mr->registration = charged;
-		mr->abi.access = (int)attr->access;
-	}
-	device_unlock(device);
+		error = region_change(mr->object.region, pd, attr);
+	if (!error)
+		object_changed(&mr->object);
+	nic_unlock(nic);
 	if (error) {
-		abandon(device, &charged, pin);
+		give_back(nic, bytes_to_lock(nic, attr), pin);
 		return error;
 	}
-	if (!is_same) {
-		pin_destroy(mr->pin);
-		mr->pin = pin;
-	}
-	registration_watch(device, &mr->registration, mr->region);
+	give_back(nic, mr->locked_bytes, is_same ? NULL : mr->pin);
+	mr->pin = is_same ? mr->pin : pin;
+	mr->locked_bytes = bytes_to_lock(nic, attr);
+	mr->abi.access = (int)attr->access;
 	return 0;
 }
 
@@ -178,28 +182,33 @@ int verb_rereg_mr(struct ibv_mr *verbs, int flags, struct ibv_pd *pd, void *addr
 		  int access)
 {
 	struct verbs_mr *mr = container_of(verbs, struct verbs_mr, abi.verbs);
-	struct device *device = device_of(verbs->context);
-	const struct region *region = mr->region;
-	struct region_attr attr = { region->address, region->iova, region->length, region->access,
-				    region->memory };
+	struct nic *nic = nic_of(verbs->context);
+	struct region_view region = region_view(mr->object.region);
+	struct region_attr attr = { region.address,
+				    region.iova,
+				    region.length,
+				    region.access,
+				    mr->pin ? &mr->pin->memory : NULL,
+				    &mr->object };
 	int error;
 
-	if (flags & IBV_REREG_MR_CHANGE_TRANSLATION)
-		attr = (struct region_attr){ (uintptr_t)address, (uintptr_t)address, length,
-					     attr.access };
+	if (flags & IBV_REREG_MR_CHANGE_TRANSLATION) {
+		attr.address = attr.iova = (uintptr_t)address;
+		attr.length = length;
+	}
 	if (flags & IBV_REREG_MR_CHANGE_ACCESS)
 		attr.access = (unsigned int)access;
 	if (!(flags & IBV_REREG_MR_CHANGE_PD))
 		pd = verbs->pd;
 	if (!pd || pd->context != verbs->context)
-		return verb_result(device_refuse(device, EINVAL,
-						 pd ? FAULT(OTHER_CONTEXT, 0, 0)
-						    : FAULT_IN("pd", NULL_ARGUMENT, 0, 0)));
+		return verb_result(nic_refuse(nic, EINVAL,
+					      pd ? FAULT(OTHER_CONTEXT, 0, 0)
+						 : FAULT_IN("pd", NULL_ARGUMENT, 0, 0)));
 	if (mr->backing_users)
-		return verb_result(device_refuse(
-			device, EOPNOTSUPP,
-			FAULT_IN("changing an MR of device memory", UNSUPPORTED, 0, 0)));
-	error = check_attr(device, &attr);
+		return verb_result(
+			nic_refuse(nic, EOPNOTSUPP,
+				   FAULT_IN("changing an MR of device memory", UNSUPPORTED, 0, 0)));
+	error = admit(nic, &attr, mr->locked_bytes);
 	return verb_result(error ? error : change(mr, flags, pd_of(pd), &attr));
 }
 
@@ -208,54 +217,30 @@ int verb_dereg_mr(struct ibv_mr *verbs)
 	return object_destroy(&container_of(verbs, struct verbs_mr, abi.verbs)->object);
 }
 
-/* Finds the program's memory behind an SGE. The errnos are mlx5's. */
-static int locate_advice(struct pd *pd, const struct ibv_sge *sge, unsigned int right,
-			 struct region_attr *range)
-{
-	static const uint8_t errors[CAUSE_COUNT] = { [CAUSE_BAD_KEY] = ENOENT,
-						     [CAUSE_WRONG_PD] = EPERM,
-						     [CAUSE_NO_RIGHT] = EPERM,
-						     [CAUSE_OUT_OF_BOUNDS] = EFAULT };
-	const struct region *region = region_find(pd->engine, sge->lkey);
-	struct fault fault = { .cause = CAUSE_BAD_KEY, .key = sge->lkey };
-
-	if (!region ||
-	    !access_check(pd, &(struct access){ sge->lkey, right, sge->addr, sge->length }, &fault))
-		return engine_refuse(pd->engine, 0, errors[fault.cause], fault);
-	if (!(region->access & IBV_ACCESS_ON_DEMAND))
-		return engine_refuse(pd->engine, 0, EINVAL,
-				     (struct fault){ .cause = CAUSE_NO_RIGHT,
-						     .key = sge->lkey,
-						     .wanted = IBV_ACCESS_ON_DEMAND });
-	*range = (struct region_attr){ region->address + (sge->addr - region->iova), 0, sge->length,
-				       right };
-	return 0;
-}
-
 int verb_advise_mr(struct ibv_pd *pd, enum ibv_advise_mr_advice advice, uint32_t flags,
 		   struct ibv_sge *sges, uint32_t count)
 {
-	struct device *device = device_of(pd->context);
+	struct nic *nic = nic_of(pd->context);
 	unsigned int right =
 		advice == IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE ? IBV_ACCESS_LOCAL_WRITE : 0;
 	int error = 0;
 
 	if (advice > IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT || flags & ~IBV_ADVISE_MR_FLAG_FLUSH)
-		error = device_refuse(device, EOPNOTSUPP,
-				      advice > IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT
-					      ? FAULT_IN("advice", UNSUPPORTED, advice, 0)
-					      : FAULT_IN("flags", UNSUPPORTED, flags, 0));
+		error = nic_refuse(nic, EOPNOTSUPP,
+				   advice > IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT
+					   ? FAULT_IN("advice", UNSUPPORTED, advice, 0)
+					   : FAULT_IN("flags", UNSUPPORTED, flags, 0));
 	for (uint32_t i = 0; !error && i < count; i++) {
-		struct region_attr range = { 0 };
+		struct region_attr range = { .length = sges[i].length, .access = right };
 
-		device_lock(device);
-		error = locate_advice(pd_of(pd), &sges[i], right, &range);
-		device_unlock(device);
+		nic_lock(nic);
+		error = region_locate(pd_of(pd), &sges[i], right, &range.address);
+		nic_unlock(nic);
 		if (error || advice == IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT)
 			continue;
 		/* Without the flag it is only a hint, and cannot fail. */
 		if (flags & IBV_ADVISE_MR_FLAG_FLUSH)
-			error = populate(device, &range);
+			error = populate(nic, &range);
 		else
 			memory_populate(range.address, range.length, right);
 	}
@@ -264,21 +249,26 @@ int verb_advise_mr(struct ibv_pd *pd, enum ibv_advise_mr_advice advice, uint32_t
 
 static int release_mw(struct object *object)
 {
-	return region_destroy(container_of(object, struct verbs_mw, object)->window);
+	return region_destroy(object->region);
 }
+
+static const struct object_type mw_type = OBJECT_TYPE(MW, struct verbs_mw, release_mw);
 
 struct ibv_mw *verb_alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type)
 {
-	struct verbs_mw *mw = object_begin(pd->context, sizeof(*mw));
+	struct verbs_mw *mw = object_begin(client_of(pd->context), &mw_type);
 	int error;
 
 	if (!mw)
 		return NULL;
-	error = window_create(pd_of(pd), type, &mw->window);
-	if (!error)
-		mw->verbs = (struct ibv_mw){ pd->context, pd, mw->window->rkey,
-					     mw->window->entry.id, type };
-	return object_finish(pd->context, mw, &mw->object, release_mw, error);
+	error = window_create(pd_of(pd), type, &mw->object.region);
+	if (!error) {
+		struct region_view window = region_view(mw->object.region);
+
+		mw->verbs = (struct ibv_mw){ pd->context, pd, window.rkey, window.handle, type };
+		mw->object.number = window.rkey;
+	}
+	return object_finish(&mw->object, error);
 }
 
 int verb_dealloc_mw(struct ibv_mw *verbs)

@@ -3,20 +3,17 @@
 
 #include "provider/memory/pin.h"
 #include "provider/verbs/pd.h"
-#include "provider/verbs/strict/registration.h"
 
 struct verbs_mr {
 	struct abi_mr abi;
 	struct object object;
-	struct region *region;
 	uint32_t *backing_users; /* of its device memory, if it is on any */
 	struct pin *pin;	 /* or NULL */
-	struct registration registration;
+	uint64_t locked_bytes;	 /* charged against --memlock */
 };
 
 /* For memory that needs no checking. `backing_users` may be NULL. */
-struct ibv_mr *mr_create(struct ibv_pd *pd, const struct region_attr *attr,
-			 uint32_t *backing_users);
+struct ibv_mr *mr_create(struct ibv_pd *pd, struct region_attr attr, uint32_t *backing_users);
 
 struct ibv_mr *verb_reg_mr(struct ibv_pd *pd, void *address, size_t length, uint64_t iova,
 			   int access);

@@ -2,7 +2,7 @@
 #include <errno.h>
 
 #include "provider/host/verb_table.h"
-#include "provider/verbs/call.h"
+#include "provider/nic/call.h"
 #include "provider/verbs/cq.h"
 #include "provider/verbs/cq_ex.h"
 #include "provider/verbs/device_memory.h"
@@ -11,8 +11,6 @@
 #include "provider/verbs/qp.h"
 #include "provider/verbs/query.h"
 #include "provider/verbs/srq.h"
-
-_Thread_local struct call current_call;
 
 #define FAILURE_CREATES NULL
 #define FAILURE_ACTS errno
@@ -24,7 +22,7 @@ _Thread_local struct call current_call;
 	static type enter_##name parameters \
 	{ \
 		call_begin("ibv_" #name); \
-		if (faults_of_verb("ibv_" #name)) \
+		if (nic_enter_verb("ibv_" #name)) \
 			return FAILURE_##failure; \
 		return verb_##name arguments; \
 	}
@@ -36,9 +34,7 @@ VERBS(ENTRY)
 
 static void *open_context(struct ibv_context *verbs)
 {
-	static const struct engine_signals signals = { cq_signal, context_raise };
-
-	return faults_of_verb("ibv_open_device") ? NULL : context_open(verbs, &signals);
+	return nic_enter_verb("ibv_open_device") ? NULL : context_open(verbs);
 }
 
 static const struct abi_provider provider = {
@@ -48,6 +44,6 @@ static const struct abi_provider provider = {
 
 __attribute__((constructor)) static void register_provider(void)
 {
-	faults_load();
+	nic_load();
 	abi_register(&provider);
 }

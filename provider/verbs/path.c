@@ -85,19 +85,9 @@ static int resolve(const struct settings *settings, const struct envelope *path,
 	return is_ipv4 ? ETIMEDOUT : *reason;
 }
 
-static int refuse(struct device *device, uint32_t qpn, int error, const struct envelope *path,
-		  struct fault fault)
+int path_check(struct nic *nic, uint32_t qpn, const struct ibv_ah_attr *attr)
 {
-	device_lock(device);
-	OBSERVE(&device->observer, EVENT_REFUSED, .qpn = qpn, .status = error, .envelope = path,
-		.fault = fault);
-	device_unlock(device);
-	return -error;
-}
-
-int path_check(struct device *device, uint32_t qpn, const struct ibv_ah_attr *attr)
-{
-	const struct settings *settings = &device->settings;
+	const struct settings *settings = nic_settings(nic);
 	uint8_t index = attr->grh.sgid_index;
 	int source = settings_address_of_gid(settings, index);
 	struct envelope path = { 0 };
@@ -108,15 +98,16 @@ int path_check(struct device *device, uint32_t qpn, const struct ibv_ah_attr *at
 	    index >= settings_gid_table_length(settings))
 		return 0;
 	if (source < 0)
-		return refuse(device, qpn, ENODATA, NULL, FAULT(EMPTY_GID, index, 0));
+		return nic_refuse_path(nic, qpn, ENODATA, NULL, FAULT(EMPTY_GID, index, 0));
 	path.source = settings->addresses[source];
 	memcpy(&path.destination, attr->grh.dgid.raw, sizeof(path.destination));
 	error = resolve(settings, &path, &reason);
 	if (!error)
 		return 0;
-	return refuse(device, qpn, error, &path,
-		      (struct fault){ .cause = CAUSE_UNRESOLVED_GID,
-				      .address = be64toh(attr->grh.dgid.global.interface_id),
-				      .seen = (uint64_t)reason,
-				      .wanted = index });
+	return nic_refuse_path(
+		nic, qpn, error, &path,
+		(struct fault){ .cause = CAUSE_UNRESOLVED_GID,
+				.address = be64toh(attr->grh.dgid.global.interface_id),
+				.seen = (uint64_t)reason,
+				.wanted = index });
 }

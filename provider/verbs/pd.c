@@ -3,7 +3,6 @@
 #include <errno.h>
 
 #include "provider/verbs/path.h"
-#include "transport/engine/route.h"
 
 /* A promise that one thread uses the objects. We lock all the same. */
 struct verbs_td {
@@ -27,15 +26,16 @@ static int release_pd(struct object *object)
 	return error;
 }
 
+static const struct object_type pd_type = OBJECT_TYPE(PD, struct verbs_pd, release_pd);
+
 struct ibv_pd *verb_alloc_pd(struct ibv_context *context)
 {
-	struct verbs_pd *pd = object_begin(context, sizeof(*pd));
+	struct verbs_pd *pd = object_begin(client_of(context), &pd_type);
 
 	if (!pd)
 		return NULL;
 	pd->verbs.handle = context_of(context)->next_handle++;
-	return object_finish(context, pd, &pd->object, release_pd,
-			     pd_create(&device_of(context)->engine, NULL, &pd->pd));
+	return object_finish(&pd->object, pd_create(nic_engine(nic_of(context)), NULL, &pd->pd));
 }
 
 /* Allocators are accepted and never called: no queue is memory that a NIC would reach. */
@@ -44,7 +44,7 @@ static int create_parent_domain(struct verbs_pd *pd, struct ibv_context *context
 {
 	const uint32_t known =
 		IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS | IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT;
-	struct engine *engine = &device_of(context)->engine;
+	struct engine *engine = nic_engine(nic_of(context));
 	int error = check_flags(engine, "comp_mask", attr->comp_mask, known);
 
 	if (error)
@@ -67,11 +67,9 @@ static int create_parent_domain(struct verbs_pd *pd, struct ibv_context *context
 struct ibv_pd *verb_alloc_parent_domain(struct ibv_context *context,
 					struct ibv_parent_domain_init_attr *attr)
 {
-	struct verbs_pd *pd = object_begin(context, sizeof(*pd));
+	struct verbs_pd *pd = object_begin(client_of(context), &pd_type);
 
-	return pd ? object_finish(context, pd, &pd->object, release_pd,
-				  create_parent_domain(pd, context, attr))
-		  : NULL;
+	return pd ? object_finish(&pd->object, create_parent_domain(pd, context, attr)) : NULL;
 }
 
 int verb_dealloc_pd(struct ibv_pd *verbs)
@@ -84,16 +82,17 @@ static int release_td(struct object *object)
 	return check_unused(object, container_of(object, struct verbs_td, object)->users);
 }
 
+static const struct object_type td_type = OBJECT_TYPE(TD, struct verbs_td, release_td);
+
 struct ibv_td *verb_alloc_td(struct ibv_context *context, struct ibv_td_init_attr *attr)
 {
-	struct verbs_td *td = object_begin(context, sizeof(*td));
+	struct verbs_td *td = object_begin(client_of(context), &td_type);
 
 	if (!td)
 		return NULL;
 	td->verbs.context = context;
-	return object_finish(
-		context, td, &td->object, release_td,
-		check_flags(&device_of(context)->engine, "comp_mask", attr->comp_mask, 0));
+	return object_finish(&td->object, check_flags(nic_engine(nic_of(context)), "comp_mask",
+						      attr->comp_mask, 0));
 }
 
 int verb_dealloc_td(struct ibv_td *verbs)
@@ -107,18 +106,19 @@ static int release_ah(struct object *object)
 	return 0;
 }
 
+static const struct object_type ah_type = OBJECT_TYPE(AH, struct verbs_ah, release_ah);
+
 struct ibv_ah *verb_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 {
 	struct verbs_ah *ah;
 
-	if (verb_result(path_check(device_of(pd->context), 0, attr)))
+	if (verb_result(path_check(nic_of(pd->context), 0, attr)))
 		return NULL;
-	ah = object_begin(pd->context, sizeof(*ah));
+	ah = object_begin(client_of(pd->context), &ah_type);
 	if (!ah)
 		return NULL;
 	ah->ah.verbs.handle = context_of(pd->context)->next_handle++;
-	return object_finish(pd->context, ah, &ah->object, release_ah,
-			     ah_init(&ah->ah, pd_of(pd), attr));
+	return object_finish(&ah->object, ah_init(&ah->ah, pd_of(pd), attr));
 }
 
 int verb_destroy_ah(struct ibv_ah *verbs)

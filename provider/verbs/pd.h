@@ -2,7 +2,6 @@
 #pragma once
 
 #include "provider/verbs/context.h"
-#include "transport/engine/region.h"
 
 struct verbs_td;
 

@@ -3,27 +3,27 @@
 
 #include "provider/verbs/context.h"
 #include "provider/verbs/qp_ex.h"
-#include "transport/engine/qp.h"
 
 struct verbs_qp {
 	struct abi_qp abi;
 	struct object object;
-	struct qp *qp;
 	struct ibv_qp_cap cap; /* a copy that needs no lock */
+	bool signals_all;
 	struct batch batch;
 	/* An XRC target can have several handles, and lives until the last is destroyed. */
 	struct ibv_xrcd *xrcd;
 	struct list handles;
-	struct strict_qp strict;
 };
+
+static inline struct object *object_of_qp(struct ibv_qp *verbs)
+{
+	return &container_of(verbs, struct verbs_qp, abi.verbs)->object;
+}
 
 static inline struct qp *qp_of(struct ibv_qp *verbs)
 {
-	return container_of(verbs, struct verbs_qp, abi.verbs)->qp;
+	return object_of_qp(verbs)->qp;
 }
-
-/* With the lock, before any post. Returns 0 or a negative errno. */
-int qp_begin_posting(struct device *device, const struct qp *qp);
 
 struct ibv_qp *verb_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *attr);
 struct ibv_qp *verb_create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr);
@@ -34,8 +34,3 @@ int verb_query_qp(struct ibv_qp *verbs, struct ibv_qp_attr *attr, int mask,
 		  struct ibv_qp_init_attr *init_attr);
 int verb_post_send(struct ibv_qp *verbs, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr);
 int verb_post_recv(struct ibv_qp *verbs, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr);
-
-static inline int qp_post(struct device *device, struct qp *qp, const struct ibv_send_wr *wr)
-{
-	return device->faults ? faults_post_send(device, qp, wr) : qp_post_send(qp, wr);
-}

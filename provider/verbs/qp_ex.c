@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "provider/verbs/call.h"
+#include "provider/nic/call.h"
 #include "provider/verbs/qp.h"
 
 /* Followed by room for the QP's SGEs, or for one SGE and the inline data. */
@@ -50,12 +50,12 @@ static struct draft *scrap(void)
 static struct draft *spoil(struct ibv_qp_ex *extended, int error, struct fault fault)
 {
 	struct verbs_qp *qp = owner(extended);
-	struct device *device = qp->object.context->device;
+	struct nic *nic = qp->object.client->nic;
 
 	if (!qp->batch.error) {
-		device_lock(device);
-		qp->batch.error = qp_refuse(qp->qp, error, fault);
-		device_unlock(device);
+		nic_lock(nic);
+		qp->batch.error = engine_refuse(nic_engine(nic), qp->object.number, error, fault);
+		nic_unlock(nic);
 	}
 	return scrap();
 }
@@ -290,27 +290,25 @@ static const struct ibv_send_wr *finish(struct draft *draft)
 static int wr_complete(struct ibv_qp_ex *extended)
 {
 	struct verbs_qp *qp = owner(extended);
-	struct device *device = qp->object.context->device;
+	struct nic *nic = qp->object.client->nic;
 	int error = qp->batch.error;
 
 	call_begin("ibv_wr_complete");
 	if (!error)
-		error = -faults_of_verb("ibv_post_send");
-	device_lock(device);
+		error = -nic_enter_verb("ibv_post_send");
+	nic_lock(nic);
 	if (!error)
-		error = qp_begin_posting(device, qp->qp);
+		error = nic_begin_sends(nic, qp->object.qp, NULL);
 	/* For this, mlx5 gives another errno here than from ibv_post_send. */
-	if (!error && qp_state(qp->qp) < IBV_QPS_RTS)
-		error = qp_refuse(qp->qp, EINVAL,
-				  FAULT(WRONG_STATE, qp_state(qp->qp), IBV_QPS_RTS));
-	if (device->strict)
-		strict_check_sends(device, qp->qp, NULL);
+	if (!error && qp_state_of(qp->object.qp) < IBV_QPS_RTS)
+		error = engine_refuse(nic_engine(nic), qp->object.number, EINVAL,
+				      FAULT(WRONG_STATE, qp_state_of(qp->object.qp), IBV_QPS_RTS));
 	for (uint32_t i = 0; !error && i < qp->batch.count; i++)
-		error = qp_check_send(qp->qp, finish(draft_at(extended, i)), i);
+		error = qp_check_send(qp->object.qp, finish(draft_at(extended, i)), i);
 	for (uint32_t i = 0; !error && i < qp->batch.count; i++)
-		error = qp_post(device, qp->qp, &draft_at(extended, i)->wr);
-	progress_posted(device, qp->qp);
-	device_unlock(device);
+		error = nic_post_send(nic, qp->object.qp, &draft_at(extended, i)->wr);
+	nic_end_sends(nic, qp->object.qp);
+	nic_unlock(nic);
 	wr_abort(extended);
 	return -error;
 }
@@ -334,11 +332,10 @@ uint64_t qp_ex_operations(enum ibv_qp_type type)
 		{ QP_EX_WITH_FLUSH, WR_FLUSH },
 		{ QP_EX_WITH_ATOMIC_WRITE, WR_ATOMIC_WRITE },
 	};
-	int service = qp_type_service(type);
 	uint64_t flags = 0;
 
-	for (size_t i = 0; service >= 0 && i < ARRAY_SIZE(operations); i++)
-		if (request_kind_of(operations[i].opcode)->services & BIT(service))
+	for (size_t i = 0; i < ARRAY_SIZE(operations); i++)
+		if (qp_type_has(type, operations[i].opcode))
 			flags |= operations[i].flag;
 	return flags;
 }

@@ -5,7 +5,6 @@
 
 #include "provider/verbs/context.h"
 #include "provider/verbs/cq_ex.h"
-#include "provider/verbs/device_memory.h"
 
 enum {
 	WIDTH_4X = 2,
@@ -17,48 +16,50 @@ enum {
 	ACK_DELAY_CODE = 16,
 };
 
-/* We pin nothing anyway, so every operation works with on-demand paging. */
+/* The device reaches any address, so every operation works with on-demand paging. */
 #define ODP_DATAGRAM (IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV | IBV_ODP_SUPPORT_SRQ_RECV)
 #define ODP_CONNECTED (ODP_DATAGRAM | IBV_ODP_SUPPORT_WRITE)
 #define ODP_RELIABLE (ODP_CONNECTED | IBV_ODP_SUPPORT_READ | IBV_ODP_SUPPORT_ATOMIC)
 
 static struct ibv_device_attr basic_attr(const struct settings *settings)
 {
+	const struct limits *limits = &settings->limits;
 	__be64 guid = htobe64(settings_node_guid(settings));
 
 	return (struct ibv_device_attr){
 		.fw_ver = UROCE_VERSION,
 		.node_guid = guid,
 		.sys_image_guid = guid,
-		.max_mr_size = MAX_MR_LENGTH,
+		.max_mr_size = limits->max_mr_size,
 		.page_size_cap = -(uint64_t)getpagesize(),
 		.vendor_id = DEVICE_VENDOR_ID,
 		.vendor_part_id = DEVICE_PART_ID,
-		.max_qp = MAX_QP,
-		.max_qp_wr = MAX_QP_WR,
+		.max_qp = (int)limits->max_qp,
+		.max_qp_wr = (int)limits->max_qp_wr,
 		.device_cap_flags = IBV_DEVICE_BAD_PKEY_CNTR | IBV_DEVICE_BAD_QKEY_CNTR |
 				    IBV_DEVICE_CURR_QP_STATE_MOD | IBV_DEVICE_SYS_IMAGE_GUID |
 				    IBV_DEVICE_RC_RNR_NAK_GEN | IBV_DEVICE_SRQ_RESIZE |
 				    IBV_DEVICE_XRC | IBV_DEVICE_MEM_WINDOW |
 				    IBV_DEVICE_MEM_WINDOW_TYPE_2B | IBV_DEVICE_MEM_MGT_EXTENSIONS,
-		.max_sge = MAX_SGE,
-		.max_sge_rd = MAX_SGE,
-		.max_cq = MAX_CQ,
-		.max_cqe = MAX_CQE,
-		.max_mr = MAX_MR,
-		.max_pd = MAX_PD,
-		.max_qp_rd_atom = MAX_RD_ATOMIC,
-		.max_res_rd_atom = MAX_RD_ATOMIC * MAX_QP,
-		.max_qp_init_rd_atom = MAX_RD_ATOMIC,
+		.max_sge = (int)limits->max_sge,
+		.max_sge_rd = (int)limits->max_sge,
+		.max_cq = (int)limits->max_cq,
+		.max_cqe = (int)limits->max_cqe,
+		.max_mr = (int)limits->max_mr,
+		.max_pd = (int)limits->max_pd,
+		.max_qp_rd_atom = (int)limits->max_qp_rd_atom,
+		.max_res_rd_atom = (int)limits->max_qp_rd_atom * (int)limits->max_qp,
+		.max_qp_init_rd_atom = (int)limits->max_qp_init_rd_atom,
 		.atomic_cap = IBV_ATOMIC_HCA,
-		.max_mcast_grp = MAX_MULTICAST_GROUPS,
-		.max_mcast_qp_attach = MAX_MULTICAST_MEMBERS,
-		.max_total_mcast_qp_attach = MAX_MULTICAST_GROUPS * MAX_MULTICAST_MEMBERS,
-		.max_mw = MAX_MR,
-		.max_srq = MAX_SRQ,
-		.max_srq_wr = MAX_QP_WR,
-		.max_srq_sge = MAX_SGE,
-		.max_ah = MAX_AH,
+		.max_mcast_grp = (int)limits->max_mcast_grp,
+		.max_mcast_qp_attach = (int)limits->max_mcast_qp_attach,
+		.max_total_mcast_qp_attach =
+			(int)limits->max_mcast_grp * (int)limits->max_mcast_qp_attach,
+		.max_mw = (int)limits->max_mr,
+		.max_srq = (int)limits->max_srq,
+		.max_srq_wr = (int)limits->max_srq_wr,
+		.max_srq_sge = (int)limits->max_srq_sge,
+		.max_ah = (int)limits->max_ah,
 		.max_pkeys = 1,
 		.local_ca_ack_delay = ACK_DELAY_CODE,
 		.phys_port_cnt = 1,
@@ -68,14 +69,15 @@ static struct ibv_device_attr basic_attr(const struct settings *settings)
 int verb_query_device_ex(struct ibv_context *context, const struct ibv_query_device_ex_input *input,
 			 struct ibv_device_attr_ex *attr, size_t size)
 {
+	const struct settings *settings = nic_settings(nic_of(context));
 	struct ibv_device_attr_ex all = {
-		.orig_attr = basic_attr(&device_of(context)->settings),
+		.orig_attr = basic_attr(settings),
 		.odp_caps = { IBV_ODP_SUPPORT | IBV_ODP_SUPPORT_IMPLICIT,
 			      { ODP_RELIABLE, ODP_CONNECTED, ODP_DATAGRAM } },
 		.xrc_odp_caps = ODP_RELIABLE,
 		.completion_timestamp_mask = UINT64_MAX,
 		.hca_core_clock = DEVICE_CLOCK_KHZ,
-		.max_dm_size = MAX_DEVICE_MEMORY,
+		.max_dm_size = settings->limits.max_dm_size,
 		.phys_port_cnt_ex = 1,
 	};
 
@@ -90,23 +92,23 @@ int verb_query_device_ex(struct ibv_context *context, const struct ibv_query_dev
 
 int verb_query_port(struct ibv_context *context, uint8_t port, struct ibv_port_attr *attr)
 {
-	struct device *device = device_of(context);
+	struct nic *nic = nic_of(context);
 	const uint64_t *troubles;
 	int error;
 
-	device_lock(device);
-	troubles = device_counters(device)->by_cause;
+	nic_lock(nic);
+	troubles = nic_counters(nic)->by_cause;
 	error = port == DEVICE_PORT
-			? device_check(device)
-			: engine_refuse_value(&device->engine, 0, "port_num", port, DEVICE_PORT);
+			? nic_check(nic)
+			: engine_refuse_value(nic_engine(nic), 0, "port_num", port, DEVICE_PORT);
 	/* The library has zeroed the structure, whose size we do not know. */
 	if (!error) {
 		attr->state = IBV_PORT_ACTIVE;
 		attr->max_mtu = IBV_MTU_4096;
-		attr->active_mtu = mtu_code(device->settings.mtu);
-		attr->gid_tbl_len = (int)settings_gid_table_length(&device->settings);
+		attr->active_mtu = mtu_code(nic_settings(nic)->mtu);
+		attr->gid_tbl_len = (int)settings_gid_table_length(nic_settings(nic));
 		attr->port_cap_flags = IBV_PORT_CM_SUP | IBV_PORT_IP_BASED_GIDS;
-		attr->max_msg_sz = MAX_MESSAGE_LENGTH;
+		attr->max_msg_sz = (uint32_t)nic_settings(nic)->limits.max_msg_sz;
 		attr->bad_pkey_cntr = (uint32_t)troubles[CAUSE_BAD_PKEY];
 		attr->qkey_viol_cntr = (uint32_t)troubles[CAUSE_BAD_QKEY];
 		attr->pkey_tbl_len = 1;
@@ -116,11 +118,11 @@ int verb_query_port(struct ibv_context *context, uint8_t port, struct ibv_port_a
 		attr->phys_state = PHYSICAL_LINK_UP;
 		attr->link_layer = IBV_LINK_LAYER_ETHERNET;
 		attr->flags = IBV_QPF_GRH_REQUIRED;
-		if (device->faults && faults_port_is_down(device)) {
+		if (nic_port_is_down(nic)) {
 			attr->state = IBV_PORT_DOWN;
 			attr->phys_state = PHYSICAL_DISABLED;
 		}
 	}
-	device_unlock(device);
+	nic_unlock(nic);
 	return verb_result(error);
 }

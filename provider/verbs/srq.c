@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "provider/verbs/call.h"
-#include "provider/verbs/explain/hangs.h"
+#include "provider/nic/call.h"
+#include "provider/verbs/cq.h"
 #include "provider/verbs/pd.h"
 
 #define XRC_ATTRS (IBV_SRQ_INIT_ATTR_XRCD | IBV_SRQ_INIT_ATTR_CQ)
@@ -12,17 +12,19 @@
 static int release_srq(struct object *object)
 {
 	struct verbs_srq *srq = container_of(object, struct verbs_srq, object);
-	int error = srq_destroy(srq->srq);
+	int error = srq_destroy(srq->object.srq);
 
 	if (!error && srq->xrcd)
 		xrcd_put(srq->xrcd);
 	return error;
 }
 
+static const struct object_type srq_type = OBJECT_TYPE(SRQ, struct verbs_srq, release_srq);
+
 static int check_attr(struct ibv_context *context, const struct ibv_srq_init_attr_ex *attr,
 		      enum ibv_srq_type type)
 {
-	struct engine *engine = &device_of(context)->engine;
+	struct engine *engine = nic_engine(nic_of(context));
 	uint32_t needed = IBV_SRQ_INIT_ATTR_PD | (type == IBV_SRQT_XRC ? XRC_ATTRS : 0);
 	int error = check_flags(engine, "comp_mask", attr->comp_mask,
 				IBV_SRQ_INIT_ATTR_TYPE | IBV_SRQ_INIT_ATTR_PD | XRC_ATTRS);
@@ -57,13 +59,16 @@ static int create(struct verbs_srq *srq, struct ibv_context *context,
 		config.domain = domain_of(attr->xrcd);
 		config.cq = cq_of(attr->cq);
 	}
-	error = srq_create(pd_of(attr->pd), &config, &srq->srq);
+	error = srq_create(pd_of(attr->pd), &config, &srq->object.srq);
 	if (error)
 		return error;
 	if (srq->xrcd)
 		xrcd_hold(srq->xrcd);
-	attr->attr.max_sge = srq->srq->rq.max_sge;
-	srq->verbs = (struct ibv_srq){ context, attr->srq_context, attr->pd, srq->srq->entry.id };
+	srq_query(srq->object.srq, &config.attr);
+	attr->attr.max_sge = config.attr.max_sge;
+	srq->object.number = srq_view(srq->object.srq).number;
+	srq->object.async.acknowledged = &srq->verbs.events_completed;
+	srq->verbs = (struct ibv_srq){ context, attr->srq_context, attr->pd, srq->object.number };
 	pthread_mutex_init(&srq->verbs.mutex, NULL);
 	pthread_cond_init(&srq->verbs.cond, NULL);
 	return 0;
@@ -71,11 +76,9 @@ static int create(struct verbs_srq *srq, struct ibv_context *context,
 
 struct ibv_srq *verb_create_srq_ex(struct ibv_context *context, struct ibv_srq_init_attr_ex *attr)
 {
-	struct verbs_srq *srq = object_begin(context, sizeof(*srq));
+	struct verbs_srq *srq = object_begin(client_of(context), &srq_type);
 
-	return srq ? object_finish(context, srq, &srq->object, release_srq,
-				   create(srq, context, attr))
-		   : NULL;
+	return srq ? object_finish(&srq->object, create(srq, context, attr)) : NULL;
 }
 
 struct ibv_srq *verb_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *attr)
@@ -88,66 +91,60 @@ struct ibv_srq *verb_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *att
 	return srq;
 }
 
+static struct object *object_of_srq(struct ibv_srq *verbs)
+{
+	return &container_of(verbs, struct verbs_srq, verbs)->object;
+}
+
 int verb_destroy_srq(struct ibv_srq *verbs)
 {
-	struct verbs_srq *srq = container_of(verbs, struct verbs_srq, verbs);
-	int error = object_release(&srq->object);
-
-	if (error)
-		return error;
-	await_acknowledgements(device_of(verbs->context), &verbs->mutex, &verbs->cond,
-			       &verbs->events_completed, srq->object.async_events,
-			       "ibv_ack_async_event");
-	free(srq);
-	return 0;
+	return object_destroy_after_events(object_of_srq(verbs), &verbs->mutex, &verbs->cond);
 }
 
 int verb_modify_srq(struct ibv_srq *verbs, struct ibv_srq_attr *attr, int mask)
 {
-	struct device *device = device_of(verbs->context);
+	struct nic *nic = nic_of(verbs->context);
 	int error;
 
-	device_lock(device);
+	nic_lock(nic);
 	error = srq_modify(srq_of(verbs), attr, mask);
-	device_unlock(device);
+	nic_unlock(nic);
 	return verb_result(error);
 }
 
 int verb_query_srq(struct ibv_srq *verbs, struct ibv_srq_attr *attr)
 {
-	struct device *device = device_of(verbs->context);
+	struct nic *nic = nic_of(verbs->context);
 
-	device_lock(device);
+	nic_lock(nic);
 	srq_query(srq_of(verbs), attr);
-	device_unlock(device);
+	nic_unlock(nic);
 	return 0;
 }
 
 int verb_get_srq_num(struct ibv_srq *verbs, uint32_t *number)
 {
-	if (!srq_of(verbs)->domain)
-		return verb_result(device_refuse(
-			device_of(verbs->context), EOPNOTSUPP,
+	if (!container_of(verbs, struct verbs_srq, verbs)->xrcd)
+		return verb_result(nic_refuse(
+			nic_of(verbs->context), EOPNOTSUPP,
 			FAULT_IN("numbers for SRQs other than IBV_SRQT_XRC", UNSUPPORTED, 0, 0)));
-	*number = srq_of(verbs)->entry.id;
+	*number = object_of_srq(verbs)->number;
 	return 0;
 }
 
 int verb_post_srq_recv(struct ibv_srq *verbs, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
 {
-	struct device *device = device_of(verbs->context);
+	struct nic *nic = nic_of(verbs->context);
 	int error;
 
-	device_lock(device);
-	error = device_check_post(device);
-	if (device->strict)
-		strict_check_receives(device, 0, wr);
+	nic_lock(nic);
+	error = nic_begin_receives(object_of_srq(verbs), wr);
 	while (wr && !error) {
 		call_note_request(wr->wr_id);
-		error = receive_queue_post(&srq_of(verbs)->rq, 0, wr);
+		error = srq_post_receive(srq_of(verbs), wr);
 		wr = error ? wr : wr->next;
 	}
-	device_unlock(device);
+	nic_unlock(nic);
 	if (error)
 		*bad_wr = wr;
 	return -error;

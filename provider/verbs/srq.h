@@ -6,14 +6,13 @@
 struct verbs_srq {
 	struct ibv_srq verbs;
 	struct object object;
-	struct srq *srq;
 	struct ibv_xrcd *xrcd;
 };
 
 /* NULL for NULL. */
 static inline struct srq *srq_of(struct ibv_srq *verbs)
 {
-	return verbs ? container_of(verbs, struct verbs_srq, verbs)->srq : NULL;
+	return verbs ? container_of(verbs, struct verbs_srq, verbs)->object.srq : NULL;
 }
 
 struct ibv_srq *verb_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *attr);

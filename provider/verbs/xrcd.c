@@ -59,9 +59,11 @@ static int release_xrcd(struct object *object)
 	return 0;
 }
 
-static struct shared_domain *find(struct device *device, const struct stat *file)
+static const struct object_type xrcd_type = OBJECT_TYPE(XRCD, struct verbs_xrcd, release_xrcd);
+
+static struct shared_domain *find(struct nic *nic, const struct stat *file)
 {
-	list_for_each(node, &device->xrc_domains) {
+	list_for_each(node, &nic_usage(nic)->xrc_domains) {
 		struct shared_domain *shared = container_of(node, struct shared_domain, link);
 
 		if (shared->file_system == file->st_dev && shared->inode == file->st_ino)
@@ -80,18 +82,18 @@ static int hold_file(int fd)
 	return fd < 0 ? fd : descriptor_adopt(fd);
 }
 
-static int open_domain(struct verbs_xrcd *xrcd, struct device *device,
+static int open_domain(struct verbs_xrcd *xrcd, struct nic *nic,
 		       const struct ibv_xrcd_init_attr *attr)
 {
 	const uint32_t needed = IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS;
-	struct engine *engine = &device->engine;
+	struct engine *engine = nic_engine(nic);
 	struct stat file = { 0 };
 
 	if (attr->comp_mask != needed)
 		return engine_refuse(engine, 0, EINVAL, FAULT(WRONG_MASK, attr->comp_mask, needed));
 	if (attr->fd != -1 && fstat(attr->fd, &file))
 		return engine_refuse(engine, 0, EBADF, FAULT(BAD_DESCRIPTOR, attr->fd, 0));
-	xrcd->shared = attr->fd == -1 ? NULL : find(device, &file);
+	xrcd->shared = attr->fd == -1 ? NULL : find(nic, &file);
 	if (xrcd->shared && attr->oflags & O_EXCL)
 		return engine_refuse(engine, 0, EINVAL, FAULT(DOMAIN_EXISTS, attr->fd, 0));
 	if (!xrcd->shared && attr->fd != -1 && !(attr->oflags & O_CREAT))
@@ -107,7 +109,7 @@ static int open_domain(struct verbs_xrcd *xrcd, struct device *device,
 						.file = attr->fd == -1 ? -1 : hold_file(attr->fd) };
 		list_init(&xrcd->shared->link);
 		if (attr->fd != -1)
-			list_append(&device->xrc_domains, &xrcd->shared->link);
+			list_append(&nic_usage(nic)->xrc_domains, &xrcd->shared->link);
 	}
 	xrcd->shared->handles++;
 	return 0;
@@ -115,13 +117,12 @@ static int open_domain(struct verbs_xrcd *xrcd, struct device *device,
 
 struct ibv_xrcd *verb_open_xrcd(struct ibv_context *context, struct ibv_xrcd_init_attr *attr)
 {
-	struct verbs_xrcd *xrcd = object_begin(context, sizeof(*xrcd));
+	struct verbs_xrcd *xrcd = object_begin(client_of(context), &xrcd_type);
 
 	if (!xrcd)
 		return NULL;
 	xrcd->verbs.context = context;
-	return object_finish(context, xrcd, &xrcd->object, release_xrcd,
-			     open_domain(xrcd, device_of(context), attr));
+	return object_finish(&xrcd->object, open_domain(xrcd, nic_of(context), attr));
 }
 
 int verb_close_xrcd(struct ibv_xrcd *verbs)

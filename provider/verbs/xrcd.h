@@ -2,7 +2,6 @@
 #pragma once
 
 #include "provider/verbs/context.h"
-#include "transport/engine/srq.h"
 
 struct xrc_domain *domain_of(struct ibv_xrcd *verbs);
 

@@ -1,4 +1,4 @@
-set(explain ${PROJECT_SOURCE_DIR}/provider/verbs/explain)
+set(explain ${PROJECT_SOURCE_DIR}/provider/instruments/explain)
 uroce_unit_test(explain_wording_test
 	SOURCES wording_test.c ${explain}/wording.c ${explain}/call_wording.c ${explain}/deaths.c
 		${explain}/memory_wording.c ${explain}/packet_wording.c

@@ -105,7 +105,7 @@ static void connect_qp(struct qp *qp, struct input *input)
 
 	memcpy(attr.ah_attr.grh.dgid.raw, &world.theirs, sizeof(world.theirs));
 	attr.rq_psn = attr.sq_psn = choices & 1 ? PSN_MASK - 2 : 0;
-	attr.max_rd_atomic = attr.max_dest_rd_atomic = choices & 2 ? 2 : MAX_RD_ATOMIC;
+	attr.max_rd_atomic = attr.max_dest_rd_atomic = choices & 2 ? 2 : OWN_LIMITS.max_qp_rd_atom;
 	REQUIRE(!qp_modify(qp, &attr, IBV_QP_STATE));
 	attr.qp_state = IBV_QPS_INIT;
 	REQUIRE(!qp_modify(qp, &attr,

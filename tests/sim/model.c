@@ -88,19 +88,14 @@ static void require_working(const struct engine *engine, uint32_t qpn, const cha
 }
 
 /* Only a peer's access names its QP. A QP's own shows in the packet that it sends. */
-void model_note_access(struct engine *engine, const struct region *region,
-		       const struct access *access, uint64_t address)
-{
-	if (access->qpn)
-		require_working(engine, access->qpn, "touches memory");
-}
-
 void model_notice(struct observer *observer, const struct event *event)
 {
 	const struct node *node = container_of(observer, struct node, observer);
 
 	if (world.is_verbose)
 		trace_event(node, event);
+	if (event->kind == EVENT_ACCESSED && event->qpn)
+		require_working(&node->engine, event->qpn, "touches memory");
 	if (event->kind == EVENT_SENT && event->packet->payload_length)
 		require_working(&node->engine, event->qpn, "sends data");
 	if (event->kind == EVENT_SENT && !packet_has(event->packet, IS_RESPONSE))
@@ -377,7 +372,7 @@ void model_check_outcome(void)
 {
 	/* windows_check tries keys in the name of QPs that have been flushed. */
 	for (struct node *node = world.nodes; node < world.nodes + world.node_count; node++)
-		node->engine.config.on_access = NULL;
+		node->observer.wanted &= ~BIT(EVENT_ACCESSED);
 	for (struct end *end = world.ends; end < world.ends + world.end_count; end++) {
 		check_target(end);
 		check_arrivals(end);

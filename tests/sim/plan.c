@@ -51,9 +51,9 @@ static void plan_end(struct end *end, enum ibv_mtu mtu)
 	end->attr.cap.max_send_wr = between(1, MOST_WORK);
 	end->attr.sq_psn = chance(50) ? PSN_MASK - between(0, 60) : between(0, PSN_MASK);
 	end->attr.qkey = between(0, INT32_MAX);
-	end->attr.max_rd_atomic = between(1, chance(50) ? 3 : MAX_RD_ATOMIC);
+	end->attr.max_rd_atomic = between(1, chance(50) ? 3 : OWN_LIMITS.max_qp_rd_atom);
 	end->attr.min_rnr_timer = between(5, 14);
-	end->attr.timeout = between(MIN_TIMEOUT_CODE, 16);
+	end->attr.timeout = between(OWN_LIMITS.min_timeout, 16);
 	end->attr.retry_cnt = chance(60) ? 7 : between(1, 6);
 }
 

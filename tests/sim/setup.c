@@ -50,7 +50,6 @@ static void set_up_node(struct node *node, bool ipv6)
 	address_parse(ipv6 ? "2001:db8::1" : "192.0.2.1", &config.gids[0]);
 	config.gids[0].s6_addr[15] += node - world.nodes;
 	config.qpn_cursor = chance(50) ? 0 : (uint32_t)random_bits();
-	config.on_access = model_note_access;
 	config.key_secret = random_bits();
 	node->observer = (struct observer){ ~0U, model_notice };
 	simulated_attach(&world.net, &node->port, &config.gids[0], receive);

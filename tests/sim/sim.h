@@ -273,8 +273,6 @@ void note_drained(struct end *end);
 void run(void);
 
 /* model.c */
-void model_note_access(struct engine *engine, const struct region *region,
-		       const struct access *access, uint64_t address);
 void model_notice(struct observer *observer, const struct event *event);
 /* Returns whether the completion should wake a program that waits for solicited ones. */
 bool model_take_completion(struct node *node, const struct ibv_wc *wc);

@@ -67,7 +67,7 @@ right lawful_reuse
 
 twins remap memory-unmapped "65536 bytes\\) was unmapped by mmap.* other memory.* WRITE to QP $HEX then used 64"
 wrong send_from_remapped memory-unmapped 'A send request, wr_id 7, then used 64 bytes at offset 0'
-wrong remap_between_posts memory-unmapped 'A send request then used 64 bytes'
+wrong remap_between_posts memory-unmapped 'A send request, wr_id 7, then used 64 bytes'
 wrong unmap memory-unmapped 'while registered\. A remote READ .* 64 bytes at offset 8192'
 
 twins small_cq cq-too-small 'room for 4 .* owed 5: 0 signalled sends, 5 receives and 0 unpolled'

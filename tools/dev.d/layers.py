@@ -13,6 +13,8 @@ from pathlib import Path
 COMMON = ["provider/os/", "provider/text/", "provider/host/", "provider/ipc/"]
 # Outside transport/, the engine is known by its API alone, where its structures are opaque.
 ENGINE = ["transport/engine/api/", "transport/wire/", "transport/observe/"]
+NIC = ["provider/nic/nic.h", "provider/nic/call.h"]
+INSTRUMENT = [*COMMON, *ENGINE, *NIC, "provider/nic/instrument.h"]
 
 # What a folder may include, besides itself and transport/base/.
 MAY_USE: dict[str, list[str]] = {
@@ -31,13 +33,25 @@ MAY_USE: dict[str, list[str]] = {
     "provider/faults/": [*COMMON, *ENGINE, "transport/link/"],
     "provider/memory/": ["provider/os/", *ENGINE],
     "provider/neighbours/": [*COMMON, "transport/wire/", "transport/link/"],
-    "provider/verbs/": [
+    "provider/nic/": [
         *COMMON,
+        *ENGINE,
         "provider/memory/",
         "provider/neighbours/",
-        "provider/faults/",
-        "transport/",
+        "transport/link/",
+        "transport/driver/driver.h",
     ],
+    "provider/verbs/": [*COMMON, *ENGINE, *NIC, "provider/memory/"],
+    "provider/instruments/explain/": INSTRUMENT,
+    "provider/instruments/faults/": [
+        *INSTRUMENT,
+        "provider/faults/",
+        "transport/link/fault_queue.h",
+    ],
+    "provider/instruments/stat/": INSTRUMENT,
+    "provider/instruments/strict/": [*INSTRUMENT, "provider/memory/checkers.h"],
+    "provider/instruments/trace/": INSTRUMENT,
+    "provider/instruments/": ["provider/nic/instrument.h"],
     "provider/agent/": [*COMMON, *ENGINE, "provider/faults/", "transport/cm/", "transport/link/"],
     "pcap/": ["transport/wire/", "transport/engine/", "transport/observe/"],
     "tools/": ["transport/", "provider/", "pcap/"],

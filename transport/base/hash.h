@@ -12,3 +12,8 @@ static inline uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t lengt
 		hash = (hash ^ ((const uint8_t *)bytes)[i]) * UINT64_C(0x100000001b3);
 	return hash;
 }
+
+static inline uint64_t hash_mix(uint64_t hash, uint64_t value)
+{
+	return (hash ^ value) * UINT64_C(0x100000001b3) + 1;
+}

@@ -6,33 +6,68 @@ enum {
 	LAST_WORDS_BUDGET = 64
 };
 
+static struct answer *answer_at(const struct qp *qp, uint32_t number)
+{
+	return &qp->answers[number & qp->answer_mask];
+}
+
 bool answer_has_room(const struct qp *qp, struct fault *fault)
 {
-	const struct responder *responder = &qp->responder;
 	uint32_t limit = qp->attr.max_dest_rd_atomic;
-	uint32_t displaced = (responder->answer_count - limit) % MAX_RD_ATOMIC;
+	const struct answer *displaced = answer_at(qp, qp->responder.answer_count - limit);
 
 	/* They are sent in order, so all is well if the one `limit` places back is done. */
-	if (limit &&
-	    (!(responder->owed_answers & BIT(displaced)) || responder->answers[displaced].was_sent))
+	if (limit && (!displaced->is_owed || displaced->was_sent))
 		return true;
 	*fault = FAULT(TOO_MANY_READS, limit + 1, limit);
 	return false;
 }
 
-static void owe(struct qp *qp, const struct answer *answer)
+static void owe(struct qp *qp, uint32_t number)
 {
-	qp->responder.owed_answers |= BIT(answer - qp->responder.answers);
+	struct responder *responder = &qp->responder;
+	struct answer *answer = answer_at(qp, number);
+
+	if (!responder->owed_answers || (int32_t)(number - responder->first_owed) < 0)
+		responder->first_owed = number;
+	responder->owed_answers += !answer->is_owed;
+	answer->is_owed = true;
 	schedule_answers(qp);
+}
+
+static void stop_owing(struct qp *qp, struct answer *answer)
+{
+	qp->responder.owed_answers -= answer->is_owed;
+	answer->is_owed = false;
+}
+
+/* One must be owed. Returns its running number. */
+static uint32_t oldest_owed(struct qp *qp)
+{
+	struct responder *responder = &qp->responder;
+
+	/* The ring may have gone round since. */
+	if (responder->answer_count - responder->first_owed > qp->answer_mask)
+		responder->first_owed = responder->answer_count - qp->answer_mask - 1;
+	while (!answer_at(qp, responder->first_owed)->is_owed)
+		responder->first_owed++;
+	return responder->first_owed;
+}
+
+static void stop_owing_from(struct qp *qp, uint32_t number)
+{
+	for (; number != qp->responder.answer_count; number++)
+		stop_owing(qp, answer_at(qp, number));
 }
 
 static struct answer *add_answer(struct qp *qp, const struct packet *request, uint32_t packets)
 {
 	struct responder *responder = &qp->responder;
-	struct answer *answer = &responder->answers[responder->answer_count++ % MAX_RD_ATOMIC];
+	struct answer *answer = answer_at(qp, responder->answer_count);
 
 	/* An ACK that cannot go first is implied by the response. */
 	answer_send_ack(qp);
+	stop_owing(qp, answer);
 	*answer = (struct answer){ .first_psn = request->psn,
 				   .packets = packets,
 				   .psn = request->psn,
@@ -41,7 +76,7 @@ static struct answer *add_answer(struct qp *qp, const struct packet *request, ui
 				   .msn = psn_add(responder->msn, 1),
 				   .implies_ack = responder->ack.owed };
 	responder->ack.owed = false;
-	owe(qp, answer);
+	owe(qp, responder->answer_count++);
 	return answer;
 }
 
@@ -74,9 +109,8 @@ void answer_again(struct qp *qp, const struct packet *request)
 	uint64_t packets = is_read ? message_packets(request->dma_length, qp->mtu) : 1;
 
 	/* Newest first: after a wrap, an old one may have the same PSNs. */
-	for (uint32_t age = 1; age <= MAX_RD_ATOMIC; age++) {
-		struct answer *answer =
-			&responder->answers[(responder->answer_count - age) % MAX_RD_ATOMIC];
+	for (uint32_t age = 1; age <= qp->answer_mask + 1; age++) {
+		struct answer *answer = answer_at(qp, responder->answer_count - age);
 
 		if (answer->operation != packet_operation(request) ||
 		    psn_distance(answer->first_psn, request->psn) + packets > answer->packets)
@@ -85,7 +119,7 @@ void answer_again(struct qp *qp, const struct packet *request)
 		answer->begun = false;
 		if (is_read)
 			aim_read(answer, request);
-		owe(qp, answer);
+		owe(qp, responder->answer_count - age);
 		return;
 	}
 }
@@ -138,7 +172,7 @@ bool answer_send_ack(struct qp *qp)
 static void settle(struct qp *qp, struct answer *answer)
 {
 	answer->was_sent = true;
-	qp->responder.owed_answers &= ~BIT(answer - qp->responder.answers);
+	stop_owing(qp, answer);
 }
 
 static bool send_atomic_result(struct qp *qp, struct answer *answer)
@@ -173,7 +207,7 @@ static void abandon_read(struct qp *qp, struct answer *answer, struct fault faul
 	}
 	OBSERVE(qp_observer(qp), EVENT_REJECTED, .qpn = qp_number(qp), .packet = &request,
 		.envelope = &envelope, .fault = fault);
-	qp->responder.owed_answers = 0;
+	stop_owing_from(qp, oldest_owed(qp));
 	answer_nak(qp, AETH_NAK | NAK_REMOTE_ACCESS, answer->psn);
 	if (qp_state(qp) == IBV_QPS_ERR)
 		return;
@@ -213,20 +247,12 @@ static bool send_read_data(struct qp *qp, struct answer *answer)
 	return true;
 }
 
-static struct answer *oldest_owed(struct responder *responder)
-{
-	uint32_t oldest = responder->answer_count % MAX_RD_ATOMIC;
-	uint32_t twice = responder->owed_answers | responder->owed_answers << MAX_RD_ATOMIC;
-
-	return &responder->answers[(oldest + __builtin_ctz(twice >> oldest)) % MAX_RD_ATOMIC];
-}
-
 enum turn answer_transmit(struct qp *qp, unsigned int *budget)
 {
 	struct responder *responder = &qp->responder;
 
 	for (; responder->owed_answers; --*budget) {
-		struct answer *answer = oldest_owed(responder);
+		struct answer *answer = answer_at(qp, oldest_owed(qp));
 		bool is_atomic = answer->operation == OPERATION_COMPARE_SWAP ||
 				 answer->operation == OPERATION_FETCH_ADD;
 
@@ -245,15 +271,12 @@ enum turn answer_transmit(struct qp *qp, unsigned int *budget)
 }
 
 /* Any response with a later PSN would acknowledge the READ, so none may follow. */
-static void cut_off_at(struct qp *qp, const struct answer *read)
+static void cut_off_at(struct qp *qp, uint32_t number)
 {
 	struct responder *responder = &qp->responder;
-	uint32_t place = (uint32_t)(read - responder->answers);
+	const struct answer *read = answer_at(qp, number);
 
-	do {
-		responder->owed_answers &= ~BIT(place);
-		place = (place + 1) % MAX_RD_ATOMIC;
-	} while (place != responder->answer_count % MAX_RD_ATOMIC);
+	stop_owing_from(qp, number);
 	responder->ack.owed = false;
 	if (!read->implies_ack || read->begun)
 		return;
@@ -265,16 +288,17 @@ void answer_cancel_reads(struct qp *qp)
 {
 	struct responder *responder = &qp->responder;
 
-	for (uint32_t age = MAX_RD_ATOMIC; age && responder->owed_answers; age--) {
-		uint32_t place = (responder->answer_count - age) % MAX_RD_ATOMIC;
-		struct answer *answer = &responder->answers[place];
+	if (!responder->owed_answers)
+		return;
+	for (uint32_t number = oldest_owed(qp); number != responder->answer_count; number++) {
+		struct answer *answer = answer_at(qp, number);
 
-		if (!(responder->owed_answers & BIT(place)) || !answer->length)
+		if (!answer->is_owed || !answer->length)
 			continue;
 		if (answer->was_sent)
 			settle(qp, answer);
 		else
-			cut_off_at(qp, answer);
+			cut_off_at(qp, number);
 	}
 }
 

@@ -21,8 +21,8 @@ static void progress_to(struct qp *qp, uint64_t psn)
 	/* An answer to the first attempt can overtake a retry. */
 	requester->send_psn = max_u64(requester->send_psn, psn);
 	requester->asked_psn = max_u64(requester->asked_psn, psn);
-	if (requester->fetch_count && requester->fetch_ends[requester->oldest_fetch] <= psn) {
-		requester->oldest_fetch = (requester->oldest_fetch + 1) % MAX_RD_ATOMIC;
+	if (requester->fetch_count && qp->fetch_ends[requester->oldest_fetch] <= psn) {
+		requester->oldest_fetch = (requester->oldest_fetch + 1) & qp->fetch_mask;
 		requester->fetch_count--;
 	}
 	requester->retries_left = qp->attr.retry_cnt;

@@ -3,15 +3,26 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "transport/engine/api/injection.h"
+
+static int check_capacity(struct engine *engine, int capacity)
+{
+	if (capacity >= 1 && (uint64_t)capacity <= engine->limits.max_cqe)
+		return 0;
+	return engine_refuse_value(engine, 0, "cqe", (uint64_t)capacity, engine->limits.max_cqe);
+}
+
 int cq_create(struct engine *engine, int capacity, void *owner, struct cq **created)
 {
+	int error = check_capacity(engine, capacity);
 	struct cq *cq;
 
-	if (capacity < 1 || capacity > MAX_CQE)
-		return engine_refuse_value(engine, 0, "cqe", (uint64_t)capacity, MAX_CQE);
-	if (engine->cq_count == MAX_CQ)
-		return engine_refuse(engine, 0, ENOMEM,
-				     FAULT_IN("CQs", LIMIT_REACHED, MAX_CQ, MAX_CQ));
+	if (error)
+		return error;
+	if (engine->cq_count == engine->limits.max_cq)
+		return engine_refuse(
+			engine, 0, ENOMEM,
+			FAULT_IN("CQs", LIMIT_REACHED, engine->cq_count, engine->cq_count));
 	cq = malloc(sizeof(*cq));
 	if (!cq)
 		return -ENOMEM;
@@ -80,10 +91,11 @@ int cq_poll_entry(struct cq *cq, struct cqe *cqe)
 
 int cq_resize(struct cq *cq, int capacity)
 {
+	int error = check_capacity(cq->engine, capacity);
 	struct cqe *entries;
 
-	if (capacity < 1 || capacity > MAX_CQE)
-		return engine_refuse_value(cq->engine, 0, "cqe", (uint64_t)capacity, MAX_CQE);
+	if (error)
+		return error;
 	if ((uint32_t)capacity < cq->count)
 		return engine_refuse(cq->engine, 0, EINVAL,
 				     FAULT(BELOW_CONTENTS, capacity, cq->count));
@@ -103,6 +115,17 @@ void cq_arm(struct cq *cq, bool solicited_only)
 {
 	if (cq->arming != CQ_ARMED_ANY)
 		cq->arming = solicited_only ? CQ_ARMED_SOLICITED : CQ_ARMED_ANY;
+}
+
+void cq_ignore_overrun(struct cq *cq)
+{
+	cq->ignores_overrun = true;
+}
+
+void cq_wake(struct cq *cq)
+{
+	cq->arming = CQ_UNARMED;
+	cq->engine->config.signals->completion(cq->engine, cq->owner);
 }
 
 static void overrun(struct cq *cq, const struct ibv_wc *lost)
@@ -128,10 +151,8 @@ bool cq_push(struct cq *cq, const struct cqe *cqe, bool solicited)
 		return false;
 	*entry_at(cq, cq->count++) = *cqe;
 	if (cq->arming == CQ_ARMED_ANY ||
-	    (cq->arming == CQ_ARMED_SOLICITED && (solicited || cqe->wc.status != IBV_WC_SUCCESS))) {
-		cq->arming = CQ_UNARMED;
-		cq->engine->config.signals->completion(cq->engine, cq->owner);
-	}
+	    (cq->arming == CQ_ARMED_SOLICITED && (solicited || cqe->wc.status != IBV_WC_SUCCESS)))
+		cq_wake(cq);
 	return true;
 }
 

@@ -1,6 +1,7 @@
 #include "transport/engine/engine.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
 #include "transport/engine/answer.h"
 #include "transport/engine/completer.h"
@@ -11,7 +12,8 @@
 
 void engine_init(struct engine *engine, const struct engine_config *config)
 {
-	*engine = (struct engine){ .config = *config };
+	*engine = (struct engine){ .config = *config,
+				   .limits = config->limits ? *config->limits : OWN_LIMITS };
 	table_init(&engine->qps, config->first_qpn, config->qpn_count, config->qpn_cursor);
 	/* Half a turn from the QPs, so that one kind of number does not pass for the other. */
 	table_init(&engine->srqs, config->first_qpn, config->qpn_count,
@@ -30,6 +32,26 @@ void engine_release(struct engine *engine)
 	table_release(&engine->srqs);
 	table_release(&engine->keys);
 	timers_release(&engine->timers);
+}
+
+struct engine *engine_create(const struct engine_config *config)
+{
+	struct engine *engine = malloc(sizeof(*engine));
+
+	if (engine)
+		engine_init(engine, config);
+	return engine;
+}
+
+void engine_destroy(struct engine *engine)
+{
+	engine_release(engine);
+	free(engine);
+}
+
+void engine_set_time(struct engine *engine, uint64_t now)
+{
+	engine->now = now;
 }
 
 int engine_refuse(struct engine *engine, uint32_t qpn, int error, struct fault fault)

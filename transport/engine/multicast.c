@@ -24,6 +24,26 @@ static uint32_t place_of(const struct multicast_group *group, const struct qp *q
 	return place;
 }
 
+bool multicast_has_group(const struct engine *engine, const struct in6_addr *address)
+{
+	return multicast_find(engine, address);
+}
+
+bool multicast_group_of(const struct qp *qp, struct in6_addr *address)
+{
+	if (!qp->users)
+		return false;
+	list_for_each(node, &qp->engine->groups) {
+		const struct multicast_group *group =
+			container_of(node, struct multicast_group, link);
+
+		*address = group->address;
+		if (place_of(group, qp) < group->member_count)
+			return true;
+	}
+	return false;
+}
+
 int multicast_attach(struct qp *qp, const struct in6_addr *address)
 {
 	struct engine *engine = qp->engine;
@@ -36,14 +56,14 @@ int multicast_attach(struct qp *qp, const struct in6_addr *address)
 		return qp_refuse(qp, EINVAL, FAULT(NOT_A_GROUP, 0, 0));
 	if (group && place_of(group, qp) < group->member_count)
 		return 0;
-	if (group ? group->member_count == MAX_MULTICAST_MEMBERS
-		  : engine->group_count == MAX_MULTICAST_GROUPS) {
-		uint32_t limit = group ? MAX_MULTICAST_MEMBERS : MAX_MULTICAST_GROUPS;
-
+	if (group && group->member_count == engine->limits.max_mcast_qp_attach)
 		return qp_refuse(qp, ENOMEM,
-				 FAULT_IN(group ? "QPs in that group" : "multicast groups",
-					  LIMIT_REACHED, limit, limit));
-	}
+				 FAULT_IN("QPs in that group", LIMIT_REACHED, group->member_count,
+					  group->member_count));
+	if (!group && engine->group_count == engine->limits.max_mcast_grp)
+		return qp_refuse(qp, ENOMEM,
+				 FAULT_IN("multicast groups", LIMIT_REACHED, engine->group_count,
+					  engine->group_count));
 	if (!group) {
 		group = calloc(1, sizeof(*group));
 		if (!group)

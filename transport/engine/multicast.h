@@ -11,7 +11,3 @@ struct multicast_group {
 };
 
 struct multicast_group *multicast_find(const struct engine *engine, const struct in6_addr *address);
-
-/* Attaching twice is the same as once. A group exists while it has members. */
-int multicast_attach(struct qp *qp, const struct in6_addr *address);
-int multicast_detach(struct qp *qp, const struct in6_addr *address);

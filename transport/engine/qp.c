@@ -22,13 +22,13 @@ static int check_config(struct engine *engine, const struct qp_config *config)
 {
 	const struct {
 		const char *name;
-		uint32_t value, limit;
+		uint64_t value, limit;
 	} sizes[] = {
-		{ "max_send_wr", config->cap.max_send_wr, MAX_QP_WR },
-		{ "max_recv_wr", config->cap.max_recv_wr, MAX_QP_WR },
-		{ "max_send_sge", config->cap.max_send_sge, MAX_SGE },
-		{ "max_recv_sge", config->cap.max_recv_sge, MAX_SGE },
-		{ "max_inline_data", config->cap.max_inline_data, MAX_INLINE },
+		{ "max_send_wr", config->cap.max_send_wr, engine->limits.max_qp_wr },
+		{ "max_recv_wr", config->cap.max_recv_wr, engine->limits.max_qp_wr },
+		{ "max_send_sge", config->cap.max_send_sge, engine->limits.max_sge },
+		{ "max_recv_sge", config->cap.max_recv_sge, engine->limits.max_sge },
+		{ "max_inline_data", config->cap.max_inline_data, engine->limits.max_inline_data },
 	};
 
 	if (qp_type_service(config->type) < 0)
@@ -55,14 +55,21 @@ static void free_qp(struct qp *qp)
 {
 	send_queue_release(&qp->sq);
 	receive_queue_release(&qp->rq);
+	free(qp->fetch_ends);
+	free(qp->answers);
 	free(qp);
 }
 
 static int allocate_parts(struct qp *qp)
 {
 	const struct ibv_qp_cap *cap = &qp->attr.cap;
+	const struct limits *limits = &qp->engine->limits;
 
-	if (send_queue_init(&qp->sq, cap) ||
+	qp->fetch_mask = round_up_to_power_of_two((uint32_t)limits->max_qp_init_rd_atom) - 1;
+	qp->answer_mask = round_up_to_power_of_two((uint32_t)limits->max_qp_rd_atom) - 1;
+	qp->fetch_ends = calloc(qp->fetch_mask + 1, sizeof(*qp->fetch_ends));
+	qp->answers = calloc(qp->answer_mask + 1, sizeof(*qp->answers));
+	if (!qp->fetch_ends || !qp->answers || send_queue_init(&qp->sq, cap) ||
 	    receive_queue_init(&qp->rq, qp->pd, cap->max_recv_wr, cap->max_recv_sge) ||
 	    timers_add(&qp->engine->timers, &qp->timer))
 		return -ENOMEM;
@@ -90,7 +97,7 @@ static int create(struct engine *engine, struct pd *pd, struct xrc_domain *domai
 {
 	struct qp *qp;
 
-	if (engine->qps.count >= min_u64(MAX_QP, engine->qps.id_count))
+	if (engine->qps.count >= min_u64(engine->limits.max_qp, engine->qps.id_count))
 		return engine_refuse(
 			engine, 0, ENOMEM,
 			FAULT_IN("QPs", LIMIT_REACHED, engine->qps.count, engine->qps.count));
@@ -145,6 +152,18 @@ int qp_create_xrc_target(struct xrc_domain *domain, void *owner, struct qp **cre
 		      &(struct qp_config){ .type = IBV_QPT_XRC_RECV, .owner = owner }, created);
 }
 
+struct qp *qp_open_xrc_target(const struct xrc_domain *domain, uint32_t qpn)
+{
+	struct qp *qp = qp_find(domain->engine, qpn);
+
+	return qp && qp->domain == domain ? qp : NULL;
+}
+
+void qp_set_owner(struct qp *qp, void *owner)
+{
+	qp->owner = owner;
+}
+
 static void let_go_of_receive(struct qp *qp)
 {
 	qp->responder.holds_receive = false;
@@ -172,6 +191,7 @@ void qp_reset(struct qp *qp)
 	qp->attr = (struct ibv_qp_attr){ .cap = qp->attr.cap };
 	memset(&qp->requester, 0, sizeof(qp->requester));
 	memset(&qp->responder, 0, sizeof(qp->responder));
+	memset(qp->answers, 0, (qp->answer_mask + 1) * sizeof(*qp->answers));
 	qp->responder.srq = qp->srq;
 }
 
@@ -283,7 +303,7 @@ void qp_complete(struct qp *qp, struct cq *cq, struct cqe *cqe, bool solicited,
 		 const struct fault *fault)
 {
 	struct ibv_wc *wc = &cqe->wc;
-	int opcode = cqe->room == &qp->sq.room
+	int opcode = cqe->is_send
 			     ? (int)request_opcode(send_queue_at(&qp->sq, qp->sq.completed - 1))
 			     : OPCODE_RECEIVE;
 

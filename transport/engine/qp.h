@@ -11,10 +11,8 @@ struct requester {
 	/* In rising order: the first PSN not yet answered, the next to send, the first never sent.
 	 */
 	uint64_t unacked_psn, send_psn, fresh_psn;
-	uint64_t asked_psn; /* one past the last PSN that the peer must answer */
-	/* Where each READ and atomic in flight ends. */
-	uint64_t fetch_ends[MAX_RD_ATOMIC];
-	uint8_t oldest_fetch, fetch_count;
+	uint64_t asked_psn;		   /* one past the last PSN that the peer must answer */
+	uint8_t oldest_fetch, fetch_count; /* READs and atomics in flight, in the QP's fetch_ends */
 	uint8_t retries_left, rnr_retries_left;
 	uint64_t retry_at;     /* the timer may come sooner, to tell of a long wait */
 	uint8_t losses;	       /* lately; long calm wears it down */
@@ -38,9 +36,10 @@ struct answer {
 	uint32_t msn;
 	uint32_t srq;	   /* XRC */
 	uint8_t operation; /* of the request */
-	bool begun;	   /* the next response is no FIRST */
-	bool was_sent;	   /* once in full, so it no longer counts against max_dest_rd_atomic */
-	bool implies_ack;  /* an ACK of earlier requests was left out in its favour */
+	bool is_owed;
+	bool begun;	  /* the next response is no FIRST */
+	bool was_sent;	  /* once in full, so it no longer counts against max_dest_rd_atomic */
+	bool implies_ack; /* an ACK of earlier requests was left out in its favour */
 };
 
 /* How the program learns that its QP refused a request: by the receive's status, or the event. */
@@ -71,9 +70,9 @@ struct responder {
 		uint32_t psn, msn;
 	} ack;
 
-	uint32_t answer_count; /* a running count */
-	uint32_t owed_answers; /* a bit for each of `answers` */
-	struct answer answers[MAX_RD_ATOMIC];
+	/* Running counts of the QP's answers: all that it has had, and none is owed before this. */
+	uint32_t answer_count, first_owed;
+	uint32_t owed_answers;
 	struct receive receive;
 	struct rejection rejection;
 };
@@ -102,32 +101,11 @@ struct qp {
 	struct ibv_qp_attr attr;
 	struct requester requester;
 	struct responder responder;
+	/* Two rings, each with room for the device's limit of READs and atomics. */
+	uint64_t *fetch_ends; /* the PSN after each that is in flight */
+	struct answer *answers;
+	uint32_t fetch_mask, answer_mask;
 };
-
-struct qp_config {
-	enum ibv_qp_type type;
-	struct cq *send_cq, *receive_cq;
-	struct srq *srq;
-	struct ibv_qp_cap cap; /* what was granted is in the QP's attr.cap */
-	bool signals_all;
-	void *owner;
-};
-
-int qp_create(struct pd *pd, const struct qp_config *config, struct qp **created);
-int qp_create_xrc_target(struct xrc_domain *domain, void *owner, struct qp **created);
-
-/* Sends the ACK that it still owes, so flush the network afterwards. */
-int qp_destroy(struct qp *qp);
-
-int qp_modify(struct qp *qp, const struct ibv_qp_attr *attr, int mask);
-void qp_query(const struct qp *qp, struct ibv_qp_attr *attr);
-
-/* Each posts one request, not its list. */
-int qp_post_send(struct qp *qp, const struct ibv_send_wr *wr);
-int qp_post_receive(struct qp *qp, const struct ibv_recv_wr *wr);
-
-/* Whether the post would succeed after that many others. */
-int qp_check_send(struct qp *qp, const struct ibv_send_wr *wr, uint32_t posted_before);
 
 /* Returns a negative number for a type that the device does not have. */
 int qp_type_service(enum ibv_qp_type type);

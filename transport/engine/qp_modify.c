@@ -101,8 +101,8 @@ static const struct field fields[] = {
 	FIELD(IBV_QP_DEST_QPN, dest_qp_num, 0, QPN_MASK),
 	FIELD(IBV_QP_RQ_PSN, rq_psn, 0, UINT32_MAX),
 	FIELD(IBV_QP_SQ_PSN, sq_psn, 0, UINT32_MAX),
-	FIELD(IBV_QP_MAX_DEST_RD_ATOMIC, max_dest_rd_atomic, 0, MAX_RD_ATOMIC),
-	FIELD(IBV_QP_MAX_QP_RD_ATOMIC, max_rd_atomic, 0, MAX_RD_ATOMIC),
+	FIELD(IBV_QP_MAX_DEST_RD_ATOMIC, max_dest_rd_atomic, 0, UINT8_MAX),
+	FIELD(IBV_QP_MAX_QP_RD_ATOMIC, max_rd_atomic, 0, UINT8_MAX),
 	FIELD(IBV_QP_MIN_RNR_TIMER, min_rnr_timer, 0, 31),
 	FIELD(IBV_QP_TIMEOUT, timeout, 0, 31),
 	FIELD(IBV_QP_RETRY_CNT, retry_cnt, 0, UINT8_MAX),
@@ -117,6 +117,13 @@ static uint32_t field_value(const struct field *field, const struct ibv_qp_attr 
 	if (field->size == sizeof(uint8_t))
 		return *(const uint8_t *)at;
 	return field->size == sizeof(uint16_t) ? *(const uint16_t *)at : *(const uint32_t *)at;
+}
+
+static uint64_t most_of(const struct field *field, const struct limits *limits)
+{
+	if (field->mask == IBV_QP_MAX_DEST_RD_ATOMIC)
+		return limits->max_qp_rd_atom;
+	return field->mask == IBV_QP_MAX_QP_RD_ATOMIC ? limits->max_qp_init_rd_atom : field->most;
 }
 
 static int check_transition(struct qp *qp, enum ibv_qp_state next, int mask)
@@ -147,10 +154,10 @@ static int check_values(struct qp *qp, const struct ibv_qp_attr *attr, int mask)
 
 	for (const struct field *field = fields; field < fields + ARRAY_SIZE(fields); field++) {
 		uint32_t value = mask & field->mask ? field_value(field, attr) : field->least;
+		uint64_t most = most_of(field, &engine->limits);
 
-		if (value < field->least || value > field->most)
-			return engine_refuse_value(engine, qp_number(qp), field->name, value,
-						   field->most);
+		if (value < field->least || value > most)
+			return engine_refuse_value(engine, qp_number(qp), field->name, value, most);
 	}
 	/* Linux allows them on InfiniBand only. */
 	if (mask & IBV_QP_ALT_PATH)

@@ -13,9 +13,10 @@
 
 int pd_create(struct engine *engine, struct pd *base, struct pd **created)
 {
-	if (engine->pd_count == MAX_PD)
-		return engine_refuse(engine, 0, ENOMEM,
-				     FAULT_IN("PDs", LIMIT_REACHED, MAX_PD, MAX_PD));
+	if (engine->pd_count == engine->limits.max_pd)
+		return engine_refuse(
+			engine, 0, ENOMEM,
+			FAULT_IN("PDs", LIMIT_REACHED, engine->pd_count, engine->pd_count));
 	*created = calloc(1, sizeof(**created));
 	if (!*created)
 		return -ENOMEM;
@@ -42,7 +43,8 @@ int pd_destroy(struct pd *pd)
 
 int region_check_attr(struct engine *engine, const struct region_attr *attr)
 {
-	uint64_t longest = min_u64(MAX_MR_LENGTH, UINT64_MAX - max_u64(attr->address, attr->iova));
+	uint64_t longest = min_u64(engine->limits.max_mr_size,
+				   UINT64_MAX - max_u64(attr->address, attr->iova));
 
 	if (attr->access & ~KNOWN_ACCESS)
 		return engine_refuse(engine, 0, EOPNOTSUPP,
@@ -68,9 +70,10 @@ int region_add(struct pd *pd, enum region_kind kind, struct region **created)
 	uint64_t draw = keyed_draw(engine->config.key_secret, engine->keys_drawn++);
 	struct region *region;
 
-	if (engine->keys.count == MAX_MR)
+	if (engine->keys.count == engine->limits.max_mr)
 		return engine_refuse(engine, 0, ENOMEM,
-				     FAULT_IN("MRs and windows", LIMIT_REACHED, MAX_MR, MAX_MR));
+				     FAULT_IN("MRs and windows", LIMIT_REACHED, engine->keys.count,
+					      engine->keys.count));
 	region = malloc(sizeof(*region));
 	if (!region)
 		return -ENOMEM;
@@ -94,6 +97,7 @@ static void set_attr(struct region *region, const struct region_attr *attr)
 	region->iova = attr->access & IBV_ACCESS_ZERO_BASED ? 0 : attr->iova;
 	region->length = attr->length;
 	region->address = attr->address;
+	region->owner = attr->owner;
 	region->memory = attr->memory ? attr->memory : region->pd->engine->config.memory;
 }
 
@@ -197,8 +201,11 @@ static bool resolve(const struct pd *pd, const struct access *access, struct pla
 	if (offset > region->length || access->length > region->length - offset)
 		return deny(access, CAUSE_OUT_OF_BOUNDS, fault);
 	*place = (struct place){ region->memory, region->address + offset };
-	if (__builtin_expect(!!pd->engine->config.on_access, 0))
-		pd->engine->config.on_access(pd->engine, region, access, place->address);
+	OBSERVE(pd->engine->config.observer, EVENT_ACCESSED, .qpn = access->qpn,
+		.fault = { .key = access->key,
+			   .address = place->address,
+			   .seen = access->length,
+			   .wanted = access->right });
 	return true;
 }
 
@@ -207,6 +214,28 @@ bool access_check(const struct pd *pd, const struct access *access, struct fault
 	struct place place;
 
 	return !access->length || resolve(pd, access, &place, fault);
+}
+
+/* The errnos are mlx5's. */
+int region_locate(struct pd *pd, const struct ibv_sge *sge, unsigned int right, uint64_t *address)
+{
+	static const uint8_t errors[CAUSE_COUNT] = { [CAUSE_BAD_KEY] = ENOENT,
+						     [CAUSE_WRONG_PD] = EPERM,
+						     [CAUSE_NO_RIGHT] = EPERM,
+						     [CAUSE_OUT_OF_BOUNDS] = EFAULT };
+	const struct region *region = region_find(pd->engine, sge->lkey);
+	struct fault fault = { .cause = CAUSE_BAD_KEY, .key = sge->lkey };
+
+	if (!region ||
+	    !access_check(pd, &(struct access){ sge->lkey, right, sge->addr, sge->length }, &fault))
+		return engine_refuse(pd->engine, 0, errors[fault.cause], fault);
+	if (!(region->access & IBV_ACCESS_ON_DEMAND))
+		return engine_refuse(pd->engine, 0, EINVAL,
+				     (struct fault){ .cause = CAUSE_NO_RIGHT,
+						     .key = sge->lkey,
+						     .wanted = IBV_ACCESS_ON_DEMAND });
+	*address = region->address + (sge->addr - region->iova);
+	return 0;
 }
 
 static bool conclude(const struct pd *pd, const struct access *access, struct memory *memory,
@@ -221,7 +250,7 @@ static bool conclude(const struct pd *pd, const struct access *access, struct me
 	memory->given_up_by = NULL;
 	if (reason.field)
 		OBSERVE(pd->engine->config.observer, EVENT_GIVEN_UP_PAGES, .qpn = access->qpn,
-			.fault = reason);
+			.wr_id = pd->engine->gathering, .fault = reason);
 	if (!is_done)
 		*fault = reason;
 	return is_done;

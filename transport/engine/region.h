@@ -8,8 +8,6 @@
 #define KEY_IS_REMOTE BIT(8)
 #define KEY_IDS (1U << (32 - KEY_ID_SHIFT))
 
-#define REMOTE_RIGHTS (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC)
-
 struct pd {
 	struct engine *engine;
 	struct pd *base; /* itself; but for a parent domain, the PD that it stands for */
@@ -35,13 +33,7 @@ struct region {
 	/* Of a window, while it is bound. Only type 2 is tied to a QP. */
 	struct region *parent;
 	uint32_t qpn;
-	void *owner; /* for the engine's driver */
-};
-
-struct region_attr {
-	uint64_t address, iova, length;
-	unsigned int access;
-	struct memory *memory; /* that reaches its pages, or NULL for the engine's */
+	void *owner;
 };
 
 /* A wish to touch memory. `right` has ibv_access_flags, and is 0 to read locally. */
@@ -57,18 +49,6 @@ struct sge_list {
 	const struct ibv_sge *sges;
 	uint32_t count;
 };
-
-/* With a `base`, it makes a parent domain. */
-int pd_create(struct engine *engine, struct pd *base, struct pd **created);
-int pd_destroy(struct pd *pd);
-
-/* Refuses what region_create and region_change would, so that no pages are pinned for it. */
-int region_check_attr(struct engine *engine, const struct region_attr *attr);
-int region_create(struct pd *pd, const struct region_attr *attr, struct region **created);
-int region_destroy(struct region *region);
-
-/* The keys stay. Nothing changes if it fails. */
-int region_change(struct region *region, struct pd *pd, const struct region_attr *attr);
 
 /* For windows. region_find goes by a key's id alone. */
 int region_add(struct pd *pd, enum region_kind kind, struct region **created);

@@ -86,7 +86,7 @@ uint64_t requester_timeout(const struct qp *qp)
 {
 	uint8_t code = qp->attr.timeout;
 
-	return code ? timeout_delay(code < MIN_TIMEOUT_CODE ? MIN_TIMEOUT_CODE : code) : NEVER;
+	return code ? timeout_delay((uint8_t)max_u64(code, qp->engine->limits.min_timeout)) : NEVER;
 }
 
 uint64_t requester_early_delay(const struct qp *qp)
@@ -233,9 +233,7 @@ static enum turn send_fetch(struct qp *qp, struct work_request *request)
 	if (packet.payload_length && !request_gather(qp, request, 0, payload, request->length))
 		return TURN_MORE;
 	qp_send(qp, &packet, request->wr_id);
-	requester
-		->fetch_ends[(requester->oldest_fetch + requester->fetch_count++) % MAX_RD_ATOMIC] =
-		end;
+	qp->fetch_ends[(requester->oldest_fetch + requester->fetch_count++) & qp->fetch_mask] = end;
 	advance(qp, request, end, true);
 	return TURN_MORE;
 }

@@ -54,7 +54,7 @@ static enum outcome execute_send(struct qp *qp, const struct packet *packet, str
 
 	if (packet_has(packet, IS_FIRST) && !qp_take_receive(qp))
 		return NOT_READY;
-	if (end > min_u64(responder->receive.length, MAX_MESSAGE_LENGTH)) {
+	if (end > min_u64(responder->receive.length, qp->engine->limits.max_msg_sz)) {
 		*fault = FAULT(RECEIVE_TOO_SMALL, end, responder->receive.length);
 		return RECEIVE_OVERFLOWED;
 	}
@@ -201,9 +201,9 @@ static enum outcome execute(struct qp *qp, const struct packet *packet, struct f
 		return invalid(fault, FAULT(BAD_SEQUENCE, packet->opcode, under_way));
 	if (!payload_suits_mtu(qp, packet))
 		return invalid(fault, FAULT(BAD_PAYLOAD_LENGTH, packet->payload_length, qp->mtu));
-	if (packet->dma_length > MAX_MESSAGE_LENGTH)
-		return invalid(fault,
-			       FAULT(MESSAGE_TOO_LONG, packet->dma_length, MAX_MESSAGE_LENGTH));
+	if (packet->dma_length > qp->engine->limits.max_msg_sz)
+		return invalid(fault, FAULT(MESSAGE_TOO_LONG, packet->dma_length,
+					    qp->engine->limits.max_msg_sz));
 	if (right & ~qp->attr.qp_access_flags)
 		return invalid(fault, FAULT(QP_ACCESS, qp->attr.qp_access_flags, right));
 	if (qp->domain && !choose_srq(qp, packet))

@@ -16,6 +16,7 @@ int route_from_attr(struct engine *engine, uint32_t qpn, const struct ibv_ah_att
 
 	/* We claim no ECN, as we would not react to it. */
 	*route = (struct route){ .source = engine->config.gids[index],
+				 .source_qp = qpn,
 				 .traffic_class = attr->grh.traffic_class & ~ECN_BITS };
 	memcpy(&route->destination, attr->grh.dgid.raw, sizeof(route->destination));
 	return 0;
@@ -28,9 +29,10 @@ int ah_init(struct ah *ah, struct pd *pd, const struct ibv_ah_attr *attr)
 
 	if (error)
 		return error;
-	if (engine->ah_count == MAX_AH)
-		return engine_refuse(engine, 0, ENOMEM,
-				     FAULT_IN("AHs", LIMIT_REACHED, MAX_AH, MAX_AH));
+	if (engine->ah_count == engine->limits.max_ah)
+		return engine_refuse(
+			engine, 0, ENOMEM,
+			FAULT_IN("AHs", LIMIT_REACHED, engine->ah_count, engine->ah_count));
 	/* Only datagrams keep it: for a connection, Linux puts in the route's. */
 	ah->route.hop_limit = attr->grh.hop_limit;
 	engine->ah_count++;

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "transport/engine/api/injection.h"
 #include "transport/engine/route.h"
 #include "transport/engine/scheduler.h"
 
@@ -33,6 +34,13 @@ const struct request_kind *request_kind_of(enum ibv_wr_opcode opcode)
 {
 	return (unsigned int)opcode < ARRAY_SIZE(kinds) && kinds[opcode].services ? &kinds[opcode]
 										  : NULL;
+}
+
+bool qp_type_has(enum ibv_qp_type type, enum ibv_wr_opcode opcode)
+{
+	int service = qp_type_service(type);
+
+	return service >= 0 && request_kind_of(opcode) && kinds[opcode].services & BIT(service);
 }
 
 enum ibv_wr_opcode request_opcode(const struct work_request *request)
@@ -143,6 +151,7 @@ static void copy_target(const struct qp *qp, struct work_request *request,
 	if (qp->service == SERVICE_UD) {
 		request->datagram.route = container_of(wr->wr.ud.ah, struct ah, verbs)->route;
 		request->datagram.route.dest_qp = wr->wr.ud.remote_qpn & QPN_MASK;
+		request->datagram.route.source_qp = qp_number(qp);
 		request->datagram.qkey = wr->wr.ud.remote_qkey;
 	} else if (wr->opcode == IBV_WR_BIND_MW) {
 		const struct ibv_mw_bind_info *info = &wr->bind_mw.bind_info;
@@ -175,7 +184,8 @@ static enum ibv_wc_status doom(struct work_request *request, enum ibv_wc_status 
 static enum ibv_wc_status foresee(const struct qp *qp, struct work_request *request,
 				  uint64_t length)
 {
-	uint32_t longest = qp->service == SERVICE_UD ? qp->engine->config.mtu : MAX_MESSAGE_LENGTH;
+	uint32_t longest = qp->service == SERVICE_UD ? qp->engine->config.mtu
+						     : (uint32_t)qp->engine->limits.max_msg_sz;
 
 	if (!(request->kind->services & BIT(qp->service)))
 		return doom(request, IBV_WC_LOC_QP_OP_ERR,
@@ -210,7 +220,7 @@ static uint32_t packets_of(const struct qp *qp, const struct work_request *reque
 		       : message_packets(request->length, qp->mtu);
 }
 
-int qp_post_send(struct qp *qp, const struct ibv_send_wr *wr)
+int qp_post_send_as(struct qp *qp, const struct ibv_send_wr *wr, const struct ibv_send_wr *shown)
 {
 	struct send_queue *queue = &qp->sq;
 	struct work_request *request = send_queue_at(queue, queue->posted);
@@ -237,14 +247,20 @@ int qp_post_send(struct qp *qp, const struct ibv_send_wr *wr)
 	queue->next_psn += request->packets;
 	queue->posted++;
 	queue->room--;
-	OBSERVE(qp_observer(qp), EVENT_POSTED_SEND, .qpn = qp_number(qp), .wr_id = wr->wr_id,
-		.opcode = (int)wr->opcode, .length = request->length);
+	OBSERVE(qp_observer(qp), EVENT_POSTED_SEND, .qpn = qp_number(qp), .wr_id = shown->wr_id,
+		.opcode = (int)shown->opcode,
+		.length = (uint32_t)sges_length(shown->sg_list, sge_count_of(shown)));
 
 	if (qp_state(qp) == IBV_QPS_ERR || qp_state(qp) == IBV_QPS_SQE)
 		send_queue_flush(qp);
 	else
 		schedule_requests(qp);
 	return 0;
+}
+
+int qp_post_send(struct qp *qp, const struct ibv_send_wr *wr)
+{
+	return qp_post_send_as(qp, wr, wr);
 }
 
 static const struct work_request *retire(struct send_queue *queue)
@@ -256,6 +272,7 @@ static const struct work_request *retire(struct send_queue *queue)
 
 static void report(struct qp *qp, struct cqe *cqe, const struct fault *fault)
 {
+	cqe->is_send = true;
 	cqe->room = &qp->sq.room;
 	cqe->slots = qp->sq.completed - qp->sq.reported;
 	qp->sq.reported = qp->sq.completed;
@@ -312,6 +329,7 @@ bool request_gather(const struct qp *qp, struct work_request *request, uint32_t 
 		memcpy(to, (const uint8_t *)request->sges + offset, length);
 		return true;
 	}
+	qp->engine->gathering = request->wr_id;
 	/* A message with a bad SGE is not begun. */
 	if ((!begins_long_message || sges_check(&sges, 0, &request->fault)) &&
 	    sges_gather(&sges, offset, to, length, &request->fault))

@@ -7,13 +7,16 @@ static int check_config(struct engine *engine, const struct srq_config *config)
 {
 	const struct ibv_srq_attr *attr = &config->attr;
 
-	if (!attr->max_wr || attr->max_wr > MAX_QP_WR)
-		return engine_refuse_value(engine, 0, "max_wr", attr->max_wr, MAX_QP_WR);
-	if (attr->max_sge > MAX_SGE)
-		return engine_refuse_value(engine, 0, "max_sge", attr->max_sge, MAX_SGE);
-	if (engine->srqs.count >= min_u64(MAX_SRQ, engine->srqs.id_count))
-		return engine_refuse(engine, 0, ENOMEM,
-				     FAULT_IN("SRQs", LIMIT_REACHED, MAX_SRQ, MAX_SRQ));
+	if (!attr->max_wr || attr->max_wr > engine->limits.max_srq_wr)
+		return engine_refuse_value(engine, 0, "max_wr", attr->max_wr,
+					   engine->limits.max_srq_wr);
+	if (attr->max_sge > engine->limits.max_srq_sge)
+		return engine_refuse_value(engine, 0, "max_sge", attr->max_sge,
+					   engine->limits.max_srq_sge);
+	if (engine->srqs.count >= min_u64(engine->limits.max_srq, engine->srqs.id_count))
+		return engine_refuse(
+			engine, 0, ENOMEM,
+			FAULT_IN("SRQs", LIMIT_REACHED, engine->srqs.count, engine->srqs.count));
 	return 0;
 }
 
@@ -73,8 +76,8 @@ int srq_modify(struct srq *srq, const struct ibv_srq_attr *attr, int mask)
 		return engine_refuse(engine, 0, EINVAL,
 				     FAULT_IN("srq_attr_mask", UNSUPPORTED,
 					      mask & ~(IBV_SRQ_MAX_WR | IBV_SRQ_LIMIT), 0));
-	if (!max_wr || max_wr > MAX_QP_WR)
-		return engine_refuse_value(engine, 0, "max_wr", max_wr, MAX_QP_WR);
+	if (!max_wr || max_wr > engine->limits.max_srq_wr)
+		return engine_refuse_value(engine, 0, "max_wr", max_wr, engine->limits.max_srq_wr);
 	if (max_wr < in_use)
 		return engine_refuse(engine, 0, EINVAL, FAULT(BELOW_CONTENTS, max_wr, in_use));
 	if (limit > max_wr)
@@ -83,6 +86,11 @@ int srq_modify(struct srq *srq, const struct ibv_srq_attr *attr, int mask)
 		return -ENOMEM;
 	srq->limit = limit;
 	return 0;
+}
+
+int srq_post_receive(struct srq *srq, const struct ibv_recv_wr *wr)
+{
+	return receive_queue_post(&srq->rq, 0, wr);
 }
 
 void srq_query(const struct srq *srq, struct ibv_srq_attr *attr)

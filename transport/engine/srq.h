@@ -4,11 +4,6 @@
 #include "transport/engine/cq.h"
 #include "transport/engine/receive_queue.h"
 
-struct xrc_domain {
-	struct engine *engine;
-	uint32_t users;
-};
-
 struct srq {
 	struct table_entry entry;
 	struct receive_queue rq;
@@ -19,18 +14,6 @@ struct srq {
 	struct xrc_domain *domain;
 	struct cq *cq;
 };
-
-struct srq_config {
-	struct ibv_srq_attr attr; /* what was granted is in srq_query's answer */
-	struct xrc_domain *domain;
-	struct cq *cq;
-	void *owner;
-};
-
-int srq_create(struct pd *pd, const struct srq_config *config, struct srq **created);
-int srq_destroy(struct srq *srq);
-int srq_modify(struct srq *srq, const struct ibv_srq_attr *attr, int mask);
-void srq_query(const struct srq *srq, struct ibv_srq_attr *attr);
 
 /* Returns NULL unless the number is of an SRQ in that domain. */
 struct srq *srq_find(const struct xrc_domain *domain, uint32_t number);

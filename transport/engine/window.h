@@ -12,9 +12,6 @@ struct window_binding {
 	uint64_t address, length;
 };
 
-/* It is destroyed by region_destroy. */
-int window_create(struct pd *pd, enum ibv_mw_type type, struct region **created);
-
 /* These act for a QP, and return false after filling in `fault`. */
 bool window_bind(const struct pd *pd, uint32_t qpn, const struct window_binding *binding,
 		 struct fault *fault);

@@ -1,7 +1,7 @@
 /* What the link's owner knows of the other end: this is where pausing comes from. */
 #pragma once
 
-#include "transport/wire/network.h"
+#include "transport/link/link.h"
 
 struct gate;
 
@@ -22,6 +22,11 @@ struct gate_ops {
 	/* As in network_ops. */
 	struct route_traits (*describe)(struct gate *gate, const struct route *route);
 	bool (*is_slow)(struct gate *gate, const struct route *route, uint64_t since);
+	/* The sockets are about to be read. The other three are as in link_ops. */
+	void (*begin_receiving)(struct gate *gate);
+	bool (*is_quiet)(const struct gate *gate, uint64_t now);
+	void (*report)(struct gate *gate, const struct standing *standing);
+	void (*deposit_ack)(struct gate *gate, const struct route *route, const uint8_t *bytes);
 	/* Returns NULL for none. */
 	const struct outlet *(*outlet)(struct gate *gate, const struct route *route);
 };

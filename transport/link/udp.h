@@ -19,14 +19,6 @@ struct udp_config {
 	struct capture *capture; /* or NULL */
 };
 
-struct udp_intake {
-	unsigned int packets;
-	size_t bytes;
-	bool drained; /* every socket was seen empty */
-};
-
-typedef void udp_deliver(void *context, const struct datagram *datagram);
-
 struct udp_link;
 
 /* Returns NULL without memory. */
@@ -39,9 +31,7 @@ int udp_attach(struct udp_link *link, const struct in6_addr *address, int fd);
 /* Flush first. Afterwards, packets from that address are dropped. */
 void udp_detach(struct udp_link *link, int fd);
 
-/* Counts through the attached sockets, and returns -1 after the last. */
-int udp_socket_at(const struct udp_link *link, int index);
-
+struct link *udp_as_link(struct udp_link *link);
 struct network *udp_network(struct udp_link *link);
 
 /* In place of the network's commit: only the capture gets the packet, or its ICRC is wrong. */
@@ -52,4 +42,4 @@ void udp_commit_corrupt(struct udp_link *link);
 void udp_flush(struct udp_link *link);
 
 /* Delivers one batch from each socket. `deliver` may send. */
-struct udp_intake udp_receive(struct udp_link *link, udp_deliver *deliver, void *context);
+struct intake udp_receive(struct udp_link *link, link_deliver *deliver, void *context);

@@ -9,9 +9,9 @@ enum {
 
 struct delivery {
 	struct udp_link *link;
-	udp_deliver *deliver;
+	link_deliver *deliver;
 	void *context;
-	struct udp_intake intake;
+	struct intake intake;
 };
 
 static void reset_message(struct msghdr *header)
@@ -144,7 +144,7 @@ static void receive_batch(struct delivery *delivery, struct udp_socket *socket)
 					      min_u64(MAX_IO_BATCH, BATCH_BYTES / longest));
 }
 
-struct udp_intake udp_receive(struct udp_link *link, udp_deliver *deliver, void *context)
+struct intake udp_receive(struct udp_link *link, link_deliver *deliver, void *context)
 {
 	struct delivery delivery = { link, deliver, context, { .drained = true } };
 

@@ -33,7 +33,7 @@ static bool has_room(const struct udp_link *link, const struct route *route, uin
 uint8_t *udp_claim(struct network *network, const struct route *route, size_t length,
 		   enum traffic traffic)
 {
-	struct udp_link *link = container_of(network, struct udp_link, network);
+	struct udp_link *link = container_of(network, struct udp_link, link.network);
 	struct outbox *outbox = &link->outbox;
 	struct gate *gate = link->config.gate;
 
@@ -144,7 +144,7 @@ static inline void commit(struct udp_link *link, bool is_corrupt)
 
 void udp_commit(struct network *network)
 {
-	commit(container_of(network, struct udp_link, network), false);
+	commit(container_of(network, struct udp_link, link.network), false);
 }
 
 void udp_commit_corrupt(struct udp_link *link)

@@ -58,7 +58,7 @@ struct inbox {
 };
 
 struct udp_link {
-	struct network network;
+	struct link link;
 	struct udp_config config;
 	struct udp_socket *sockets;
 	unsigned int socket_count;

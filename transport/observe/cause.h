@@ -97,7 +97,8 @@
 	X(UNSUPPORTED, "the device does not support it") \
 	X(IOVA_OFFSET, "the iova and the address differ in their offset within a page") \
 	X(UNRESOLVED_GID, "the destination GID cannot be reached from the source GID") \
-	X(CONTROLLED_QKEY, "a Q_Key with its top bit set needs CAP_NET_RAW")
+	X(CONTROLLED_QKEY, "a Q_Key with its top bit set needs CAP_NET_RAW") \
+	X(MEMLOCK, "the process may register no more memory")
 
 #define CAUSES(X) PACKET_CAUSES(X) REQUEST_CAUSES(X) CALL_CAUSES(X)
 

@@ -13,8 +13,9 @@ enum event_kind {
 	EVENT_SENT,
 	EVENT_RECEIVED,
 	EVENT_COMPLETED,
-	EVENT_RETIRED,	      /* an unsignaled request has succeeded */
-	EVENT_STATE_CHANGED,  /* from `seen` to `wanted` */
+	EVENT_RETIRED,	     /* an unsignaled request has succeeded */
+	EVENT_STATE_CHANGED, /* from `seen` to `wanted` */
+	EVENT_ACCESSED, /* a key allows `seen` bytes at `address`, which is the program's own */
 	EVENT_GIVEN_UP_PAGES, /* an access was for pages that the call `field` has taken away */
 	/* Trouble, which always has a cause. */
 	EVENT_DROPPED,	/* a packet was not acted on */

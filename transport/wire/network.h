@@ -5,7 +5,7 @@
 
 struct route {
 	struct in6_addr source, destination;
-	uint32_t dest_qp;
+	uint32_t dest_qp, source_qp;
 	uint8_t traffic_class;
 	uint8_t hop_limit; /* 0 for the host's default */
 };

@@ -1,0 +1,131 @@
+/* Why a verb was refused. */
+#include "provider/instruments/explain/worders.h"
+
+#include <inttypes.h>
+
+#include "provider/text/names.h"
+
+static void add_gids(struct line *line, const struct scene *scene)
+{
+	const struct in6_addr *gids = scene->explainer->gids;
+
+	for (int i = 0; i < MAX_GIDS; i++)
+		if (!IN6_IS_ADDR_UNSPECIFIED(&gids[i]) &&
+		    (!i || !address_equal(&gids[i], &gids[i - 1])))
+			line_add(line, " GID %d is %s.", i, address_text(&gids[i]).text);
+}
+
+static void send_queue_full(struct line *line, const struct qp_view *qp, uint64_t size)
+{
+	uint32_t unsignalled = qp->completed - qp->reported;
+	uint32_t running = qp->posted - qp->completed;
+	uint64_t unpolled = qp->reported - qp->polled;
+	bool will_signal = false;
+
+	for (uint32_t number = qp->completed; number != qp->posted; number++)
+		will_signal |= request_view(qp, number).flags & IBV_SEND_SIGNALED;
+	line_add(line,
+		 " The send queue is full, %" PRIu64 " of %" PRIu64 ": %u under way, %" PRIu64
+		 " done but not polled, %u done but unsignalled.",
+		 size - qp->send_room, size, running, unpolled, unsignalled);
+	if (!unpolled && !will_signal)
+		line_add(line,
+			 " None was signalled, so no slot can ever be freed. Set IBV_SEND_SIGNALED "
+			 "at least once in %" PRIu64 " requests, and poll it.",
+			 size);
+	else
+		line_add(line, " A slot is freed by polling a completion at or after it.");
+}
+
+void word_queue_full(struct line *line, const struct scene *scene, const struct fault *fault)
+{
+	if (!fault->field && (!scene->qp || scene->qp->send_room))
+		line_add(line,
+			 " The batch does not fit: max_send_wr is %" PRIu64
+			 ", and %u slots are free. Post smaller batches, or poll first.",
+			 fault->wanted, scene->qp ? scene->qp->send_room : 0);
+	else if (!fault->field)
+		send_queue_full(line, scene->qp, fault->wanted);
+	else
+		line_add(line,
+			 " The receive queue is full, at %" PRIu64 ": %" PRIu64
+			 " wait for a message, and the rest for their completions to be polled. "
+			 "Post fewer, or raise max_recv_wr (an SRQ's max_wr).",
+			 fault->wanted, fault->seen);
+}
+
+void word_no_grh(struct line *line, const struct scene *scene, const struct fault *fault)
+{
+	line_add(line, " RoCE needs a GRH, but is_global is 0. Set it, grh.dgid and "
+		       "grh.sgid_index; the pingpongs take -g 0.");
+	add_gids(line, scene);
+}
+
+void word_empty_gid(struct line *line, const struct scene *scene, const struct fault *fault)
+{
+	line_add(line, " sgid_index %" PRIu64 " is empty.", fault->seen);
+	add_gids(line, scene);
+}
+
+void word_bad_value(struct line *line, const struct scene *scene, const struct fault *fault)
+{
+	const char *field = fault->field ? fault->field : "A value";
+	/* A negative int comes sign-extended. */
+	int64_t value = (int64_t)fault->seen;
+
+	if (value > 0 && fault->seen > fault->wanted)
+		line_add(line, " %s is %" PRId64 ", and can be at most %" PRIu64 ".", field, value,
+			 fault->wanted);
+	else if (!value && fault->wanted == 1)
+		line_add(line, " %s is 0, and must be 1.", field);
+	else if (!value)
+		line_add(line, " %s is 0, and must be from 1 to %" PRIu64 ".", field,
+			 fault->wanted);
+	else
+		line_add(line,
+			 " %s is %" PRId64 ", which is out of range; the most is %" PRIu64 ".",
+			 field, value, fault->wanted);
+	if (!strcmp(field, "path_mtu"))
+		line_add(line, " It takes an enum, such as IBV_MTU_1024.");
+}
+
+/* Without a value, `field` says it all. */
+void word_unsupported(struct line *line, const struct scene *scene, const struct fault *fault)
+{
+	line_add(line, " The device does not support %s", fault->field ? fault->field : "this");
+	if (fault->seen)
+		line_add(line, " 0x%" PRIx64, fault->seen);
+	line_add(line, ".");
+}
+
+void word_wrong_operation(struct line *line, const struct scene *scene, const struct fault *fault)
+{
+	line_add(line, " A QP of type %s has no %s. %s", service_name(fault->wanted),
+		 fault->field ? fault->field : wr_opcode_name(fault->seen),
+		 fault->field ? "Use UD." : "Use RC, or another opcode.");
+}
+
+void word_no_such_queue(struct line *line, const struct scene *scene, const struct fault *fault)
+{
+	if (fault->seen == IBV_QPT_XRC_SEND)
+		line_add(line, " An XRC_SEND QP only sends. Receives are for an XRC SRQ, and "
+			       "requests for an XRC_RECV QP.");
+	else if (fault->seen == IBV_QPT_XRC_RECV)
+		line_add(line, " An XRC_RECV QP has no queues. Send on an XRC_SEND QP, and post "
+			       "receives to an XRC SRQ.");
+	else
+		line_add(line, " This %s QP takes its receives from an SRQ. Use ibv_post_srq_recv.",
+			 qp_type_name(fault->seen));
+}
+
+void word_memlock(struct line *line, const struct scene *scene, const struct fault *fault)
+{
+	line_add(line, " ");
+	line_add_size(line, fault->seen);
+	line_add(line, " asked, ");
+	line_add_size(line, fault->wanted);
+	line_add(line, " registered, limit ");
+	line_add_size(line, nic_settings(nic_of(scene->explainer))->memlock);
+	line_add(line, " (--memlock; on hardware, ulimit -l). Each MR counts in whole pages, even "
+		       "those that another has. Register less, or raise the limit.");
+}

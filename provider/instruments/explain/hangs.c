@@ -1,0 +1,67 @@
+#include "provider/instruments/explain/hangs.h"
+
+#include "provider/nic/call.h"
+#include "provider/os/clock.h"
+
+void hangs_note_arming(struct instrument *self, struct object *cq)
+{
+	struct suspect_cq *suspect = object_state(self, cq);
+
+	if (!cq->completion.queue || !cq_view(cq->cq).count)
+		return;
+	suspect->armed_at = clock_now();
+	list_append_once(&explainer_of(self)->suspect_cqs, &suspect->link);
+	instrument_set_alarm(self, suspect->armed_at + LONG_STALL);
+}
+
+static void explain_sleeper(struct nic *nic, const struct suspect_cq *suspect, uint64_t now)
+{
+	struct object *object = suspect->cq;
+	struct cq_view cq = cq_view(object->cq);
+	struct line line = { 0 };
+
+	line_add(&line, "CQ %u is armed, but has held %u completion%s for ", object->number,
+		 cq.count, plural(cq.count));
+	line_add_duration(&line, now - suspect->armed_at);
+	line_add(&line,
+		 ". The oldest is QP 0x%06x wr_id %s. Those that were there when it was armed "
+		 "raise no event.",
+		 cq.oldest->qp_num, wr_id_words(cq.oldest->wr_id).text);
+	if (object->last_polled > 0)
+		line_add(&line, " The last poll took %d and left the rest.", object->last_polled);
+	line_add(&line,
+		 " After ibv_req_notify_cq, poll until the CQ is empty, and only then sleep.");
+	nic_diagnose(nic, &(struct diagnosis){ DIAGNOSIS_MISSED_WAKEUP, object, &line,
+					       .variety = object->last_polled > 0 });
+}
+
+void hangs_look_at_cqs(struct instrument *self, uint64_t now)
+{
+	list_for_each_safe(node, &explainer_of(self)->suspect_cqs) {
+		struct suspect_cq *suspect = container_of(node, struct suspect_cq, link);
+		struct cq_view cq = cq_view(suspect->cq->cq);
+		bool is_stuck = cq.arming == CQ_ARMED_ANY && cq.count && !cq.has_overrun;
+
+		if (is_stuck && now < suspect->armed_at + LONG_STALL) {
+			instrument_set_alarm(self, suspect->armed_at + LONG_STALL);
+			continue;
+		}
+		if (is_stuck)
+			explain_sleeper(self->nic, suspect, now);
+		list_remove(node);
+	}
+}
+
+void hangs_explain_destroy(struct instrument *self, const struct object *object,
+			   const struct event_source *source)
+{
+	const char *by = source == &object->async ? "ibv_ack_async_event" : "ibv_ack_cq_events";
+	struct line line = { 0 };
+
+	line_add(&line, "%s is waiting: %u event%s taken, %u acknowledged. Call %s for each first.",
+		 current_call.verb, source->raised, plural(source->raised), *source->acknowledged,
+		 by);
+	nic_diagnose(self->nic,
+		     &(struct diagnosis){ DIAGNOSIS_DESTROY_BLOCKED, NULL, &line,
+					  .variety = hash_mix((uintptr_t)by, object->type->kind) });
+}

@@ -1,0 +1,192 @@
+/* What can be learnt of the other end, when a request was refused or got no answer. */
+#include "provider/instruments/explain/notes.h"
+
+#include <inttypes.h>
+
+#define UNSENT (cause_bit(CAUSE_UNREACHABLE) | cause_bit(CAUSE_TOO_BIG_FOR_PATH))
+#define IGNORED \
+	(cause_bit(CAUSE_NO_SUCH_QP) | cause_bit(CAUSE_WRONG_SERVICE) | \
+	 cause_bit(CAUSE_QP_NOT_READY) | cause_bit(CAUSE_WRONG_SOURCE) | \
+	 cause_bit(CAUSE_WRONG_DESTINATION) | cause_bit(CAUSE_NO_SUCH_QUEUE))
+
+/* Notes older than the last two tries are about something else. */
+static uint64_t lately(const struct explainer *explainer, const struct qp_view *qp)
+{
+	uint64_t span = min_u64(qp->timeout, 10 * SECOND) * 2 + SECOND;
+
+	return nic_now(nic_of(explainer)) - min_u64(span, nic_now(nic_of(explainer)));
+}
+
+static void add_our_side(struct line *line, const struct qp_view *qp, enum cause cause)
+{
+	if (cause == CAUSE_BAD_PAYLOAD_LENGTH)
+		line_add(line, " Our path_mtu is %u.", qp->mtu);
+	else if (cause == CAUSE_TOO_MANY_READS)
+		line_add(line, " Our max_rd_atomic is %u.", qp->attr->max_rd_atomic);
+	else if (cause == CAUSE_PSN_AHEAD)
+		line_add(line, " Our sq_psn was 0x%06x.", qp->attr->sq_psn & PSN_MASK);
+}
+
+bool word_peers_reason(struct line *line, struct explainer *explainer, const struct qp_view *qp,
+		       uint64_t causes)
+{
+	const struct board_slot *peer = nic_peer_slot(nic_of(explainer), qp->route);
+	struct board_note note;
+
+	if (!peer || !notes_find(peer, &qp->route->source, qp->route->dest_qp, causes,
+				 lately(explainer, qp), &note))
+		return false;
+	line_add(line, " The peer (pid %d, QP 0x%06x at %s) says:%s", note.pid, qp->route->dest_qp,
+		 address_text(&qp->route->destination).text, note.text);
+	add_our_side(line, qp, note.cause);
+	return true;
+}
+
+static bool has_answered(const struct qp_view *qp)
+{
+	return qp->has_heard || qp->unacked_psn != (qp->attr->sq_psn & PSN_MASK);
+}
+
+static bool word_lost_acks(struct line *line, struct explainer *explainer, const struct qp_view *qp,
+			   const struct board_slot *peer)
+{
+	uint64_t since = lately(explainer, qp);
+	struct board_note note, unsent;
+
+	if (!notes_find(peer, &qp->route->source, qp->route->dest_qp, cause_bit(CAUSE_DUPLICATE),
+			since, &note))
+		return false;
+	line_add(line, " The peer (pid %d) got the request, but its ACKs are lost. It says:%s",
+		 note.pid,
+		 notes_find(peer, &qp->route->destination, qp->number, UNSENT, since, &unsent)
+			 ? unsent.text
+			 : note.text);
+	return true;
+}
+
+static void word_local_silence(struct line *line, struct explainer *explainer,
+			       const struct qp_view *qp, const struct board_slot *peer)
+{
+	unsigned int slot = slot_of_qp(qp->route->dest_qp);
+	int pid = atomic_load(&peer->pid);
+
+	if (!slot || slot >= MAX_SLOTS || (!pid && !peer->next_qp && !has_answered(qp)))
+		line_add(line,
+			 " There is no QP 0x%06x: no process there has had that number. Check "
+			 "dest_qp_num, and its byte order.",
+			 qp->route->dest_qp);
+	else if (!pid)
+		line_add(line, " The peer is gone: its process has exited, or closed the device.");
+	else if (!word_peers_reason(line, explainer, qp, IGNORED) &&
+		 !word_lost_acks(line, explainer, qp, peer) &&
+		 /* Under --fault, a gap is more likely a rule's doing than a wrong sq_psn. */
+		 (nic_link_is_wrapped(nic_of(explainer)) ||
+		  !word_peers_reason(line, explainer, qp, cause_bit(CAUSE_PSN_AHEAD))))
+		line_add(
+			line,
+			" The peer (pid %d) is alive, and has refused nothing: packets are lost on "
+			"the way. Check any --fault rule or firewall.",
+			pid);
+}
+
+/* What a peer elsewhere sent, and we had to drop, is the best evidence that there is. */
+static bool word_own_drops(struct line *line, struct explainer *explainer, const struct qp_view *qp)
+{
+	const struct in6_addr *peer = &qp->route->destination;
+	struct board_note note;
+
+	if (notes_find(nic_board_slot(nic_of(explainer)), peer, qp->number,
+		       cause_bit(CAUSE_STRAY_NAK) | IGNORED,
+		       has_answered(qp) ? lately(explainer, qp) : 0, &note) &&
+	    note.cause != CAUSE_QP_NOT_READY) {
+		line_add(line, " Our QP dropped what came from there:%s", note.text);
+		return true;
+	}
+	if (has_answered(qp) ||
+	    !notes_find(nic_board_slot(nic_of(explainer)), peer, ANY_QP,
+			cause_bit(CAUSE_NO_SUCH_QP), lately(explainer, qp), &note))
+		return false;
+	line_add(line,
+		 " Its ACKs seem lost: packets from there came for QP 0x%06x, which we do not "
+		 "have. Its dest_qp_num must be 0x%06x.",
+		 note.dest_qp, qp->number);
+	return true;
+}
+
+/* A request that has failed has just left the queue; one that only waits has not. */
+static uint32_t largest_payload(const struct qp_view *qp)
+{
+	bool has_left = qp->completed == qp->posted ||
+			qp->unacked_psn < request_view(qp, qp->completed).first_psn;
+
+	return (uint32_t)min_u64(request_view(qp, qp->completed - has_left).length, qp->mtu);
+}
+
+static void word_remote_silence(struct line *line, const struct explainer *explainer,
+				const struct qp_view *qp)
+{
+	if (has_answered(qp))
+		line_add(line,
+			 " It answered before, so the peer is gone, its QP has failed, or the "
+			 "path has broken.");
+	else
+		line_add(line,
+			 " It has never answered: check that it has this QP, in RTR, with dgid %s "
+			 "and dest_qp_num 0x%06x.",
+			 address_text(&qp->route->source).text, qp->number);
+	if (!has_answered(qp) && IN6_IS_ADDR_LINKLOCAL(&qp->route->destination))
+		line_add(line,
+			 " A link-local GID reaches only neighbours on %s; choose the GID of a "
+			 "routable address.",
+			 nic_settings(nic_of(explainer))->netdev);
+	if (largest_payload(qp) > 1024)
+		line_add(line,
+			 " If small messages work, its packets of %u bytes are too big for the "
+			 "path.",
+			 largest_payload(qp));
+	line_add(line, " A uroce there prints why it drops packets. Try `uroce doctor %s`.",
+		 address_text(&qp->route->destination).text);
+}
+
+bool peer_has_closed(struct explainer *explainer, const struct qp_view *qp)
+{
+	const uint64_t closed = cause_bit(CAUSE_NO_SUCH_QP) | cause_bit(CAUSE_QP_NOT_READY);
+	const struct board_slot *peer = nic_peer_slot(nic_of(explainer), qp->route);
+	uint64_t since = lately(explainer, qp);
+	struct board_note note;
+
+	if (!has_answered(qp) || notes_find(nic_board_slot(nic_of(explainer)), &qp->route->source,
+					    qp->route->dest_qp, UNSENT, since, &note))
+		return false;
+	if (!peer)
+		return !nic_link_is_wrapped(nic_of(explainer));
+	return !atomic_load(&peer->pid) ||
+	       notes_find(peer, &qp->route->source, qp->route->dest_qp, closed, since, &note);
+}
+
+void word_silence(struct line *line, struct explainer *explainer, const struct qp_view *qp)
+{
+	const struct board_slot *peer = nic_peer_slot(nic_of(explainer), qp->route);
+	struct board_note note;
+
+	line_add(line, " QP 0x%06x at %s does not answer PSN 0x%06x.", qp->route->dest_qp,
+		 address_text(&qp->route->destination).text,
+		 (unsigned int)qp->unacked_psn & PSN_MASK);
+	if (notes_find(nic_board_slot(nic_of(explainer)), &qp->route->source, qp->route->dest_qp,
+		       UNSENT, lately(explainer, qp), &note))
+		line_add(line, "%s", note.text);
+	else if (peer)
+		word_local_silence(line, explainer, qp, peer);
+	else if (word_own_drops(line, explainer, qp))
+		return;
+	else if (!address_is_loopback(&qp->route->destination))
+		word_remote_silence(line, explainer, qp);
+	else if (has_answered(qp))
+		line_add(line, " The peer is gone: it answered before, and no uroce of yours runs "
+			       "there now.");
+	else
+		line_add(line,
+			 " No uroce of yours runs at that address, on port %u: dgid or --port is "
+			 "wrong, or the peer has exited.",
+			 nic_settings(nic_of(explainer))->port);
+}

@@ -1,0 +1,17 @@
+/* The causes whose wording takes more than a template. */
+#pragma once
+
+#include "provider/instruments/explain/wording.h"
+
+typedef void worder(struct line *line, const struct scene *scene, const struct fault *fault);
+
+/* call_wording.c */
+worder word_queue_full, word_no_grh, word_empty_gid, word_bad_value, word_unsupported,
+	word_wrong_operation, word_no_such_queue, word_memlock;
+
+/* packet_wording.c */
+worder word_no_such_qp, word_not_ready, word_wrong_address, word_unreachable, word_too_big,
+	word_wrong_psn, word_payload_length, word_receive_too_small;
+
+/* memory_wording.c */
+worder word_memory_fault;

@@ -1,0 +1,181 @@
+#include "provider/instruments/faults/state.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "provider/os/clock.h"
+#include "provider/os/output.h"
+
+#define LOSING_ACTIONS (BIT(ACTION_DROP) | BIT(ACTION_CORRUPT))
+
+/* The process' rules. Their counts outlast a NIC, since programs close it and open it again. */
+static struct rulebook book;
+static bool is_quiet;
+
+/* So does a port's being down. */
+static struct outage {
+	char name[sizeof(((struct settings *)0)->name)];
+	uint64_t until;
+} outages[MAX_NICS];
+
+static struct outage *outage_of(const struct nic *nic)
+{
+	const char *name = nic_settings(nic)->name;
+	struct outage *outage = outages;
+
+	while (outage < outages + MAX_NICS - 1 && *outage->name && strcmp(outage->name, name) != 0)
+		outage++;
+	memcpy(outage->name, name, sizeof(outage->name));
+	return outage;
+}
+
+static bool load(void)
+{
+	static struct settings settings;
+	int saved_errno = errno;
+	int error = 0;
+
+	if (!settings_from_environment(&settings) && *settings.ledger)
+		error = rulebook_open(&book, settings.ledger, program_invocation_short_name);
+	if (error && !settings.quiet)
+		output_say("no --fault rule applies to pid %d, whose run has ended (%s: %s).",
+			   getpid(), settings.ledger, strerror(-error));
+	is_quiet = settings.quiet;
+	book.began = clock_now();
+	errno = saved_errno;
+	return book.actions & BIT(ACTION_FAIL);
+}
+
+void faults_announce(const struct booked_rule *booked, const char *format, ...)
+{
+	static atomic_bool has_spoken[MAX_RULES];
+	struct line line = { 0 };
+	va_list arguments;
+	char deed[256];
+
+	if (is_quiet || atomic_exchange(&has_spoken[booked - book.rules], true))
+		return;
+	va_start(arguments, format);
+	vsnprintf(deed, sizeof(deed), format, arguments);
+	va_end(arguments);
+	line_add(&line, "uroce: %s. The rule '%s' caused this.", deed, booked->text);
+	line_say(&line);
+}
+
+static int enter_verb(const char *verb)
+{
+	const struct booked_rule *booked = rulebook_ask(
+		&book, ACTION_FAIL, &(struct occasion){ .now = clock_now(), .verb = verb });
+	int error;
+
+	if (!booked)
+		return 0;
+	error = (int)booked->rule.values[KEY_ERRNO];
+	faults_announce(booked, "%s failed: %s (%d)", verb, strerror(error), error);
+	return errno = error;
+}
+
+/* The context can hear of the port now. */
+static void opened(struct instrument *self)
+{
+	port_tick(faults_of(self), clock_now());
+	nic_transmit(self->nic);
+}
+
+static void leaving(struct instrument *self)
+{
+	struct faults *faults = faults_of(self);
+	struct qp_view qp;
+
+	if (nic_state(self->nic) != NIC_WORKING)
+		return;
+	for (uint32_t cursor = 0; qp_next(nic_engine(self->nic), &cursor, &qp);)
+		packets_repeat_last_ack(faults, qp.number);
+	packets_release_all(faults);
+	outage_of(self->nic)->until = faults->is_down ? faults->up_at : 0;
+	if (faults->is_down)
+		book.ledger->port_down_until = 0;
+}
+
+static void created(struct instrument *self, struct object *object)
+{
+	struct faults *faults = faults_of(self);
+
+	/* A second handle to an XRC target is no new QP. */
+	if (object->type->kind == OBJECT_QP && qp_view(object->qp).owner == object)
+		*record_of(faults, object->number) = (struct qp_record){ ++faults->qp_count };
+}
+
+static void destroyed(struct instrument *self, struct object *object)
+{
+	if (object->type->kind == OBJECT_QP && nic_state(self->nic) == NIC_WORKING)
+		packets_repeat_last_ack(faults_of(self), object->number);
+}
+
+static bool can_cause_silence(const struct rule *rule)
+{
+	return BIT(rule->action) & (LOSING_ACTIONS | BIT(ACTION_DELAY) | BIT(ACTION_DOWN));
+}
+
+static void add_evidence(struct instrument *self, struct line *line, const struct fault *fault)
+{
+	bool is_silence = fault->cause == CAUSE_TIMEOUT || fault->cause == CAUSE_SEQUENCE_NAK ||
+			  fault->cause == CAUSE_RESPONSE_GAP;
+
+	if (fault->cause == CAUSE_INJECTED)
+		line_add(line, " The rule is '%s'.", fault->field);
+	for (unsigned int i = 0; is_silence && i < book.count; i++) {
+		uint64_t fired = book.rules[i].record->fired;
+
+		if (fired && can_cause_silence(&book.rules[i].rule))
+			line_add(line, " The rule '%s' has fired %" PRIu64 " time%s.",
+				 book.rules[i].text, fired, plural(fired));
+	}
+}
+
+static void detach(struct instrument *self)
+{
+	fault_queue_clear(&faults_of(self)->queue);
+	free(faults_of(self));
+}
+
+static int attach(struct assembly *assembly)
+{
+	static const struct instrument_hooks hooks = { .opened = opened,
+						       .leaving = leaving,
+						       .created = created,
+						       .destroyed = destroyed,
+						       .post_send = requests_post_send,
+						       .add_evidence = add_evidence,
+						       .detach = detach };
+	struct faults *faults;
+	uint64_t down_until;
+
+	if (!(book.actions & ~BIT(ACTION_FAIL)))
+		return 0;
+	faults = calloc(1, sizeof(*faults));
+	if (!faults)
+		return -ENOMEM;
+	down_until = outage_of(assembly->nic)->until;
+	faults->instrument.hooks = &hooks;
+	faults->inner = assembly->link;
+	faults->observer = assembly->engine->observer;
+	faults->book = &book;
+	faults->is_down = down_until;
+	faults->up_at = down_until ? down_until : NEVER;
+	faults->port_due = NEVER;
+	for (unsigned int i = 0; i < book.count; i++)
+		faults->loses_inbound |= BIT(book.rules[i].rule.action) & LOSING_ACTIONS &&
+					 book.rules[i].rule.values[KEY_DIR] & DIRECTION_RX;
+	packets_init(faults);
+	nic_add_instrument(assembly->nic, &faults->instrument);
+	nic_set_port(assembly->nic, faults->is_down);
+	assembly->link = &faults->link;
+	return 0;
+}
+
+const struct instrument_type faults_instrument = { attach, load, enter_verb };

@@ -1,0 +1,81 @@
+/* The rules that take the port down and up, and fail the device. */
+#include "provider/instruments/faults/state.h"
+
+static void set_port(struct faults *faults, bool is_down, uint64_t up_at)
+{
+	faults->up_at = up_at;
+	faults->port_due = min_u64(faults->port_due, up_at);
+	faults->book->ledger->port_down_until = is_down ? up_at : 0;
+	nic_set_port(faults->instrument.nic, is_down);
+	faults->is_down = is_down;
+}
+
+/* This may be within the engine, so the QPs are failed later. */
+static void act(struct faults *faults, const struct booked_rule *booked, uint64_t now)
+{
+	const struct rule *rule = &booked->rule;
+
+	if (rule->action == ACTION_FATAL) {
+		faults->dooming = booked;
+		faults->is_down = true;
+		faults->port_due = now;
+	} else if (!faults->dooming) {
+		if (rule->action == ACTION_DOWN)
+			faults_announce(booked, "the port of %s is down",
+					nic_settings(faults->instrument.nic)->name);
+		set_port(faults, rule->action == ACTION_DOWN,
+			 rule_has(rule, KEY_FOR) ? now + rule->values[KEY_FOR] : NEVER);
+	}
+}
+
+void port_note_packet(struct faults *faults, const struct occasion *occasion)
+{
+	for (unsigned int i = 0; i < faults->book->count; i++) {
+		struct booked_rule *booked = &faults->book->rules[i];
+
+		if (BIT(booked->rule.action) & PORT_ACTIONS &&
+		    booked->rule.given & PACKET_TRIGGERS &&
+		    rule_fires(faults->book, booked, occasion))
+			act(faults, booked, occasion->now);
+	}
+}
+
+/* The earliest rule that waits for its time alone, or NULL. */
+static struct booked_rule *next_timed(struct rulebook *book)
+{
+	struct booked_rule *next = NULL;
+
+	for (struct booked_rule *each = book->rules; each < book->rules + book->count; each++)
+		if (BIT(each->rule.action) & PORT_ACTIONS && !each->fired &&
+		    !(each->rule.given & PACKET_TRIGGERS) &&
+		    (!next || each->rule.values[KEY_AT] < next->rule.values[KEY_AT]))
+			next = each;
+	return next;
+}
+
+static void fail_device(struct faults *faults)
+{
+	struct nic *nic = faults->instrument.nic;
+
+	faults_announce(faults->dooming, "%s has failed", nic_settings(nic)->name);
+	faults->port_due = NEVER;
+	fault_queue_clear(&faults->queue);
+	nic_fail(nic);
+}
+
+void port_tick(struct faults *faults, uint64_t now)
+{
+	struct rulebook *book = faults->book;
+	struct booked_rule *next;
+
+	if (nic_state(faults->instrument.nic) != NIC_WORKING)
+		return;
+	if (faults->up_at <= now && !faults->dooming)
+		set_port(faults, false, NEVER);
+	while ((next = next_timed(book)) && rule_fires(book, next, &(struct occasion){ now }))
+		act(faults, next, now);
+	faults->port_due =
+		min_u64(faults->up_at, next ? book->began + next->rule.values[KEY_AT] : NEVER);
+	if (faults->dooming)
+		fail_device(faults);
+}

@@ -1,0 +1,152 @@
+/*
+ * --strict finds the bugs that hardware lets pass, and acts as the worst lawful NIC. This is what
+ * its files share. Everything here needs the NIC's lock.
+ */
+#pragma once
+
+#include <inttypes.h>
+
+#include "provider/instruments/strict/site.h"
+#include "provider/nic/instrument.h"
+#include "provider/os/pages.h"
+#include "provider/text/names.h"
+
+/* X(constant, the name that users see, what the call site did, the fix). The names are a promise.
+ */
+/* clang-format off */
+#define CHECKS(X) \
+	X(BUFFER_CHANGED, "send-buffer-changed", "Posted", \
+	  "Leave it alone until its completion is polled, or send it inline.") \
+	X(MEMORY_UNMAPPED, "memory-unmapped", "Registered", \
+	  "A NIC would use the old pages. Deregister memory before it is freed.") \
+	X(CQ_TOO_SMALL, "cq-too-small", "Posted", \
+	  "It overruns if they complete before the next poll. Make it larger.") \
+	X(NEVER_DRAINS, "send-queue-never-drains", "Posted", \
+	  "Signal at least one request in each queueful, and poll it.") \
+	X(UNACKNOWLEDGED, "events-unacknowledged", "Created", \
+	  "Destroying it would wait for ever. Acknowledge each event that is taken.") \
+	X(DESTROY_BLOCKED, "destroy-blocked", "Called", NULL) \
+	X(MISSED_WAKEUP, "missed-wakeup", "Armed", NULL) \
+	X(DANGLING_WR_ID, "dangling-wr-id", "Posted", \
+	  "Even an unsignalled request completes when it is flushed, so keep what its wr_id " \
+	  "points at.") \
+	X(STALE_REQUEST, "stale-request", "Posted", \
+	  "Zero each request before filling it in, and set its next.") \
+	X(FORK_SPLITS_PAGE, "fork-partial-page", "Registered", \
+	  "Register whole pages that hold nothing else.")
+/* clang-format on */
+
+#define CHECK_CONSTANT(constant, name, deed, fix) CHECK_##constant,
+enum check {
+	CHECKS(CHECK_CONSTANT)
+};
+#undef CHECK_CONSTANT
+
+enum {
+	REMEMBERED_FINDINGS = 64,
+	REMEMBERED_WRITES = 4096,
+	REMEMBERED_POINTERS = 4096,
+	RECENT_POSTS = 32,
+};
+
+/* What is kept with each CQ, QP and MR. */
+struct strict_cq {
+	struct site created, armed;
+	uint64_t promised; /* no less than the completions that it holds or is yet to get */
+	bool is_too_small;
+	bool was_seen_empty; /* by the last poll, and not armed since */
+};
+
+struct strict_qp {
+	/* Watches on send buffers, oldest first, before and after the device has read them. */
+	struct list unread, read;
+	/* The latest requests, and the first of the list that each was posted in. */
+	struct recent_post {
+		uint64_t wr_id, address, head_wr_id;
+		uint32_t number;
+	} * recent;
+	struct site created;
+};
+
+struct strict_mr {
+	struct site registered;
+};
+
+struct strict {
+	struct instrument instrument;
+	struct memory *memory;
+	enum ibv_fork_status (*fork_status)(void); /* NULL in an old libibverbs */
+	struct ledger *ledger;
+	struct finding {
+		enum check check;
+		struct site site;
+		uint64_t repeats;
+	} findings[REMEMBERED_FINDINGS];
+	unsigned int finding_count;
+
+	struct site post_site; /* of the post that is under way, once it is known */
+	bool has_post_site;
+
+	struct list read_watches; /* of all QPs */
+	size_t watched_bytes;
+	bool has_new_watch;
+	/* What the device itself has written lately. Those before `sealed_writes` grow no more. */
+	struct span {
+		uint64_t start, end;
+	} writes[REMEMBERED_WRITES];
+	uint64_t write_count, sealed_writes;
+
+	/* The wr_ids that were addresses of mapped memory when they were posted. */
+	struct pointer {
+		uint64_t wr_id;
+		struct site site;
+	} pointers[REMEMBERED_POINTERS];
+};
+
+static inline struct strict *strict_of(struct instrument *instrument)
+{
+	return container_of(instrument, struct strict, instrument);
+}
+
+static inline const struct engine *engine_of(const struct strict *strict)
+{
+	return nic_engine(strict->instrument.nic);
+}
+
+static inline struct strict_qp *strict_qp_of(const struct strict *strict, const struct qp_view *qp)
+{
+	return object_state(&strict->instrument, qp->owner);
+}
+
+/* Fails the run. It is printed the first time for each check and site, and counted after that. */
+void report(struct strict *strict, enum check check, const struct site *site,
+	    const struct line *line);
+void report_repeats(struct strict *strict);
+
+const struct site *post_site(struct strict *strict);
+
+void buffers_watch(struct strict *strict, const struct qp_view *qp);
+void buffers_note_sent(struct strict *strict, const struct qp_view *qp,
+		       const struct packet *packet);
+void buffers_note_write(struct strict *strict, uint64_t address, uint64_t length);
+/* These judge the watches that the program may now take to be over, and end them. */
+void buffers_note_polled(struct strict *strict, const struct qp_view *qp);
+void buffers_note_reply(struct strict *strict,
+			const struct qp_view *qp); /* NULL for one to any QP */
+void buffers_forget(struct strict *strict, const struct qp_view *qp);
+
+void queues_note_send(struct strict *strict, const struct qp_view *qp);
+void queues_note_full(struct strict *strict, const struct qp_view *qp);
+void queues_note_receive(struct strict *strict, const struct qp_view *qp);
+/* `closing` is NULL at the end of the process. */
+void queues_check_events(struct strict *strict, const struct client *closing);
+
+void requests_note_id(struct strict *strict, uint64_t wr_id);
+void requests_check_failed(struct strict *strict, const struct ibv_wc *wc);
+
+/* These are hooks. */
+void queues_delay_arming(struct instrument *self, struct object *cq);
+void requests_check_sends(struct instrument *self, struct qp *qp, const struct ibv_send_wr *list);
+void requests_check_receives(struct instrument *self, uint32_t qpn, const struct ibv_recv_wr *list);
+void completions_spoil(struct instrument *self, struct object *cq, struct cqe *cqe);
+void fork_check_regions(struct instrument *self);

@@ -1,0 +1,21 @@
+/*
+ * Naming a finding's place takes the loader's lock and a run of addr2line. So a finding waits here
+ * until the device's lock has been let go, and no packet waits for it.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "provider/instruments/strict/site.h"
+
+extern atomic_uint findings_unprinted;
+
+/* Will print `line`, then the site as by line_add_site, then `fix`, which may be NULL. */
+void findings_add(const struct line *line, const char *what, const struct site *site,
+		  const char *fix);
+
+/* Without the device's lock. A verb prints before it returns, to keep the program's order. */
+void findings_print(void);
+
+/* In a forked child: they are the parent's. */
+void findings_forget(void);

@@ -1,0 +1,91 @@
+/* What all verbs objects have in common, and the events that are raised about them. */
+#pragma once
+
+#include "provider/nic/event_queue.h"
+#include "transport/base/list.h"
+#include "transport/engine/api/objects.h"
+
+struct nic;
+struct object;
+
+/* An open ibv_context, as the NIC knows it. */
+struct client {
+	struct list link; /* first: leak checkers want a pointer to the start of each block */
+	struct nic *nic;
+	struct list objects;
+	struct event_queue async_events;
+};
+
+enum object_kind {
+	OBJECT_PD,
+	OBJECT_TD,
+	OBJECT_MR,
+	OBJECT_MW,
+	OBJECT_DM,
+	OBJECT_CQ,
+	OBJECT_QP,
+	OBJECT_SRQ,
+	OBJECT_AH,
+	OBJECT_XRCD,
+	OBJECT_KINDS,
+};
+
+struct object_type {
+	enum object_kind kind;
+	size_t size,
+		offset; /* of the structure that the program holds, and of `struct object` in it */
+	/* With the lock. Destroys the engine's part, or returns a negative errno. */
+	int (*release)(struct object *object);
+};
+
+#define OBJECT_TYPE(kind, structure, release) \
+	{ \
+		OBJECT_##kind, sizeof(structure), offsetof(structure, object), release \
+	}
+
+struct event_source {
+	const struct event_queue *queue; /* or NULL */
+	uint32_t raised;		 /* whether the program has read them or not */
+	const uint32_t *acknowledged;	 /* libibverbs counts here; NULL if there are no events */
+};
+
+/* It is the `owner` of the engine's part. */
+struct object {
+	const struct object_type *type;
+	struct client *client;
+	struct list link;
+	void *verbs; /* what the program holds, and the start of the allocation */
+	union {
+		struct qp *qp;
+		struct cq *cq;
+		struct srq *srq;
+		struct region *region;
+	};
+	uint32_t number; /* by which users know it: a QP's number, an MR's lkey, a CQ's handle */
+	int last_polled; /* of a CQ: what the last poll returned */
+	struct event_source async, completion;
+};
+
+/*
+ * Creating an object takes two calls. object_begin allocates it, zeroed, and locks the NIC; or
+ * returns NULL and sets errno. object_finish unlocks, and returns what object_begin did; or, given
+ * a negative errno, frees it, sets errno and returns NULL.
+ */
+void *object_begin(struct client *client, const struct object_type *type);
+void *object_finish(struct object *object, int error);
+
+/* With the lock, after ibv_rereg_mr. */
+void object_changed(struct object *object);
+
+/* Takes the lock. Releases the object and its unread events. Returns 0 or a negative errno. */
+int object_release(struct object *object);
+
+/*
+ * Without the lock, after object_release. Waits, as destroy calls do, until the events that were
+ * read have been acknowledged. `mutex` and `cond` are the object's, in libibverbs.
+ */
+void object_await_acknowledgements(struct object *object, pthread_mutex_t *mutex,
+				   pthread_cond_t *cond);
+
+/* With the lock. Takes back the events that are unread, and returns how many were read. */
+uint32_t object_withdraw_events(struct object *object, struct event_source *source);

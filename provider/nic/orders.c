@@ -1,0 +1,33 @@
+/* Passes on to the instruments what `uroce stat` and `uroce trace` ask, by way of the agent. */
+#include <errno.h>
+
+#include "provider/nic/state.h"
+
+static void obey(struct nic *nic, const struct order *order, const struct descriptors *asker)
+{
+	struct descriptors file = { 1, { inquiry_new_file() } };
+	struct reply reply = { .error = file.fds[0] < 0 ? file.fds[0] : 0 };
+
+	if (!reply.error)
+		TELL_INSTRUMENTS(nic, obey, order, file.fds[0], &reply);
+	if (asker->count)
+		message_send(asker->fds[0], &reply, sizeof(reply), reply.error ? NULL : &file);
+	descriptors_close(&file);
+}
+
+bool orders_serve(struct nic *nic)
+{
+	for (;;) {
+		struct descriptors asker;
+		struct order order;
+		ssize_t length =
+			message_receive(nic->port.session.fd, &order, sizeof(order), &asker);
+
+		/* Without a descriptor to spare, the order is lost but the NIC is not. */
+		if (length < 0 && length != -EMFILE)
+			return length == -EAGAIN;
+		if (length == sizeof(order))
+			obey(nic, &order, &asker);
+		descriptors_close(&asker);
+	}
+}

@@ -1,0 +1,35 @@
+/* A NIC's place on its host: a slot from the agent, and the UDP link over that slot's sockets. */
+#pragma once
+
+#include "provider/neighbours/neighbours.h"
+#include "transport/link/udp.h"
+
+struct nic;
+
+struct port {
+	struct udp_link *udp;
+	struct io *io;
+	struct capture *capture; /* or NULL */
+	struct neighbours neighbours;
+	struct agent_session session;
+	struct slot_grant grant;
+	struct list group_sockets;
+	struct board_slot *slot;
+	struct board_slot own_slot; /* stands in for the board's before and after there is one */
+};
+
+/* A slot's socket gets no multicast, so the process has a socket for each group that it is in. */
+struct group_socket {
+	struct list link;
+	struct in6_addr address;
+	int fd;
+};
+
+/* Returns 0 or a negative errno. Disconnect and close it even if it fails. */
+int port_open(struct nic *nic, struct complaint *complaint);
+
+/* Lets go of the agent and the sockets, without a word to anybody: a forked child may too. */
+void port_disconnect(struct nic *nic);
+void port_close(struct port *port);
+
+void port_close_group(struct nic *nic, struct group_socket *socket);

@@ -1,0 +1,82 @@
+/* Shared by this folder's files. */
+#pragma once
+
+#include "provider/nic/instrument.h"
+#include "provider/nic/port.h"
+#include "provider/nic/progress.h"
+#include "transport/driver/driver.h"
+#include "transport/observe/hub.h"
+
+struct nic_lock {
+	pthread_mutex_t mutex;
+	atomic_uint waiters;
+	int holder_errno, holder_cancel_state;
+};
+
+struct instruments {
+	struct instrument *all[MAX_HUB_MEMBERS];
+	unsigned int count;
+	/* For each hook, that of one instrument that has it: a hook that none has costs one branch.
+	 */
+	struct instrument_hooks any;
+	size_t state_sizes[OBJECT_KINDS];
+	uint64_t alarm; /* the earliest */
+	struct hub hub;
+};
+
+struct nic {
+	struct list in_process; /* first, or valgrind takes an open device for a leak */
+	struct nic_lock lock;
+	enum nic_state state;
+	bool port_is_down;
+	struct list clients;
+	struct engine *engine;
+	struct driver driver;
+	struct progress progress;
+	struct instruments instruments;
+	struct nic_usage usage;
+	struct port port;
+	struct settings settings;
+};
+
+/* Calls a hook of each instrument that has it. */
+#define TELL_INSTRUMENTS(nic, hook, ...) \
+	do { \
+		const struct instruments *told = &(nic)->instruments; \
+\
+		if (__builtin_expect(told->any.hook != NULL, 0)) \
+			for (unsigned int each = 0; each < told->count; each++) \
+				if (told->all[each]->hooks->hook) \
+					told->all[each]->hooks->hook(told->all[each], \
+								     ##__VA_ARGS__); \
+	} while (0)
+
+/* lock.c. For those who take the lock in a loop: lets others in first. */
+void nic_lock_politely(struct nic *nic);
+/* Gives up after a second. */
+bool nic_lock_unless_stuck(struct nic *nic);
+
+/* nic.c. Says why on stderr if it returns a negative errno. */
+int nic_create(const char *name, struct nic **created);
+void nic_destroy(struct nic *nic);
+/* Fails the NIC and disconnects it, with a line that says why and what to do. */
+void nic_lose(struct nic *nic, const char *why, const char *cure);
+/* Lets go of all that is shared with other processes. While the thread runs, only it may. */
+void nic_disconnect(struct nic *nic);
+
+/* instruments.c. The first calls `expire` for those whose alarm has come. */
+void instruments_ring(struct nic *nic, uint64_t now);
+int instruments_attach(struct assembly *assembly);
+void instruments_detach(struct nic *nic);
+
+/* objects.c */
+extern const struct engine_signals object_signals;
+void objects_destroy_all(struct client *client);
+/* To every context. */
+void clients_raise(struct nic *nic, enum ibv_event_type type);
+
+/* groups.c. Detaches the QPs of a context that is being closed. */
+void groups_leave_all(struct client *client);
+
+/* orders.c. Takes the orders that wait, and returns false if the agent has gone. */
+bool orders_serve(struct nic *nic);

@@ -1,0 +1,19 @@
+/* Ways to make the engine misbehave on purpose, for fault rules and strict mode. */
+#pragma once
+
+#include "transport/engine/api/objects.h"
+
+/* Posts `wr`, while observers hear of the post as `shown`. */
+int qp_post_send_as(struct qp *qp, const struct ibv_send_wr *wr, const struct ibv_send_wr *shown);
+
+/* The request that was posted last is to fail so when its turn comes. */
+void qp_doom_last_request(struct qp *qp, enum ibv_wc_status status, struct fault fault);
+
+/* If the packet would begin a receive, has its QP take that, and returns the QP; else NULL. */
+struct qp *engine_take_receive_for(struct engine *engine, const struct packet *packet);
+
+/* Fails the receive that was taken, and with it the QP. */
+void qp_abort_receive(struct qp *qp, enum ibv_wc_status status, struct fault fault);
+
+/* Raises the CQ's completion event, as if it were armed and a completion had come. */
+void cq_wake(struct cq *cq);
