@@ -8,7 +8,7 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
-#include "transport/link/debts.h"
+#include "transport/base/debts.h"
 
 /* The top bits of a QP number are its slot. Slot 0 is the agent's; slot 511 holds 0xffffff. */
 #define SLOT_SHIFT 15

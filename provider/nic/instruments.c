@@ -35,6 +35,7 @@ void instruments_detach(struct nic *nic)
 	while (instruments->count) {
 		struct instrument *instrument = instruments->all[--instruments->count];
 
+		hub_remove_last(&instruments->hub);
 		instrument->hooks->detach(instrument);
 	}
 }

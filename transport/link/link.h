@@ -1,7 +1,7 @@
 /* What a driver moves packets through: UDP, the simulated network, or faults in front of either. */
 #pragma once
 
-#include "transport/link/debts.h"
+#include "transport/base/debts.h"
 #include "transport/wire/network.h"
 #include "transport/wire/packet.h"
 

@@ -23,6 +23,12 @@ void hub_join(struct hub *hub, struct observer *member)
 	hub_refresh(hub);
 }
 
+void hub_remove_last(struct hub *hub)
+{
+	hub->member_count--;
+	hub_refresh(hub);
+}
+
 void hub_refresh(struct hub *hub)
 {
 	hub->observer.wanted = TROUBLE_EVENTS;

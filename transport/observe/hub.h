@@ -16,5 +16,7 @@ void hub_init(struct hub *hub, struct counters *counters);
 /* Members hear of an event in the order of their joining. */
 void hub_join(struct hub *hub, struct observer *member);
 
+void hub_remove_last(struct hub *hub);
+
 /* After a member has changed what it wants. */
 void hub_refresh(struct hub *hub);
