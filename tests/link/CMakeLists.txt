@@ -21,3 +21,4 @@ add_test(NAME link_merging COMMAND ${sandbox} --privileged ${CMAKE_CURRENT_SOURC
 set_tests_properties(link_merging PROPERTIES LABELS verbs SKIP_RETURN_CODE 77 TIMEOUT 300)
 
 uroce_unit_test(link_fallback SOURCES fallback_test.c LIBRARIES uroce_link)
+uroce_unit_test(link_simulated SOURCES simulated_test.c LIBRARIES uroce_simulated)

@@ -1,9 +1,11 @@
-/* A network in virtual time, whose every mishap follows from a seed. */
+/*
+ * A network in virtual time, whose every fault follows from a seed. It is one switch: the port in
+ * front of each node has a rate and a queue, which all who send to that node share.
+ */
 #pragma once
 
 #include "transport/base/list.h"
-#include "transport/wire/network.h"
-#include "transport/wire/packet.h"
+#include "transport/link/link.h"
 
 struct simulated_config {
 	uint64_t seed;
@@ -14,29 +16,63 @@ struct simulated_config {
 	uint64_t longest_pause;
 	uint32_t window; /* of every lane, or 0 */
 	uint32_t lanes;	 /* between two nodes; at least 1 */
+	uint64_t rate;	 /* of each port, in bytes a second; 0 for no limit */
+	/*
+	 * The bytes that may wait at a port, and again unread in a node; 0 for no limit. A packet
+	 * that finds this many ahead of it is dropped.
+	 */
+	uint32_t queue;
+	/*
+	 * The nodes act as processes on one machine. Nothing overflows: senders are paused while
+	 * `queue` bytes are on their way or unread. And a sender can tell a slow peer from a dead
+	 * one.
+	 */
+	bool is_local;
 };
 
 struct simulated_totals {
 	uint64_t sent, lost, duplicated, corrupted, reordered, pauses;
 	uint64_t bad_icrcs;
+	uint64_t overflowed; /* dropped at a full queue; not among `lost` */
 };
 
 struct simulated_network {
 	struct simulated_config config;
 	struct simulated_totals totals;
-	bool is_calm; /* the driver sets it to suspend every mishap but pauses */
+	bool is_calm; /* a test sets it to suspend every random fault but pauses */
 	uint64_t random, now;
 	struct list nodes;
 	struct list flights; /* by time of arrival */
 };
 
 struct simulated_node {
-	struct network network;
+	union {
+		struct link link;	/* for a driver */
+		struct network network; /* the link's, for an engine or a CM */
+	};
 	struct simulated_network *net;
-	struct list link;
+	struct list member;
 	struct in6_addr address;
 	void (*receive)(struct simulated_node *node, const struct datagram *datagram);
 	uint64_t paused_until;
+	bool is_dead;
+
+	/* Towards the node. */
+	uint64_t port_busy_until;
+	size_t bytes_on_the_way, bytes_unread;
+	struct list unread;
+	unsigned int batch; /* the most packets that one receive gives */
+
+	/* What its driver has told the link. */
+	unsigned int unflushed; /* packets; they leave at the commit all the same */
+	uint64_t sends;		/* flushes that had packets */
+	uint64_t answered_until;
+	bool is_answering; /* it has read packets, and not yet reported */
+	uint64_t debts[DEBT_BITS / 64];
+	bool has_deposit;
+	struct route deposit_route;
+	uint8_t deposit[ACK_LENGTH];
+
 	/* The packet that has been claimed. */
 	struct envelope envelope;
 	size_t length;
@@ -50,6 +86,12 @@ void simulated_release(struct simulated_network *net);
 void simulated_attach(struct simulated_network *net, struct simulated_node *node,
 		      const struct in6_addr *address,
 		      void (*receive)(struct simulated_node *, const struct datagram *));
+
+/* A `receive` for a node with a driver: like a socket, it keeps packets until the link is read. */
+void simulated_keep(struct simulated_node *node, const struct datagram *datagram);
+
+/* The node's process dies. Its deposited ACK is sent for it, and it receives nothing more. */
+void simulated_kill(struct simulated_node *node);
 
 /* When the next packet arrives or the next pause ends, or NEVER. */
 uint64_t simulated_deadline(const struct simulated_network *net);
