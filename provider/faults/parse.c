@@ -43,8 +43,7 @@ static const struct key_row {
 } keys[KEYS] = {
 	[KEY_OP] = { "op", value_topics,
 		     "an operation such as SEND, WRITE or READ; for a packet also ACK, NAK, RNR, "
-		     "an "
-		     "opcode such as RC_SEND_LAST, or a CM message such as REQ" },
+		     "an opcode such as RC_SEND_LAST, or a CM message such as REQ" },
 	[KEY_DIR] = { "dir", value_direction, "tx, rx or both", DIRECTION_TX },
 	[KEY_QP] = { "qp", value_qp, "a QP number up to 0xffffff" },
 	[KEY_NTH_QP] = { "nth_qp", value_positive, A_COUNT },
@@ -83,7 +82,7 @@ __attribute__((format(printf, 2, 3))) static int say(struct rule_error *error, c
 	return -EINVAL;
 }
 
-/* What goes before the member `index` of a set. */
+/* The text before member `index` when a set is listed as "a, b or c". */
 static const char *separator(unsigned int set, unsigned int index)
 {
 	if (!(set & (BIT(index) - 1)))
@@ -114,12 +113,11 @@ static int parse_action(struct rule *rule, const char *word, struct rule_error *
 static int parse_condition(struct rule *rule, char *word, struct rule_error *error)
 {
 	const struct action_row *action = &actions[rule->action];
-	char *value = strchr(word, '=');
+	char *value = cut_value(word);
 	unsigned int key = 0;
 
 	if (!value)
 		return say(error, "is not of the form key=value");
-	*value++ = '\0';
 	while (key < KEYS && strcmp(word, keys[key].name) != 0)
 		key++;
 	if (!(action->takes & BIT(key))) {
@@ -136,7 +134,7 @@ static int parse_condition(struct rule *rule, char *word, struct rule_error *err
 	return 0;
 }
 
-/* Moves the error on to the next word, and copies that. */
+/* Copies the next word, and records its place in `error`, so that a message can underline it. */
 static int next_word(const char *text, char word[RULE_WORD_SIZE], struct rule_error *error)
 {
 	error->offset += error->length;

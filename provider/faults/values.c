@@ -13,74 +13,9 @@
 #define LONGEST_TIME (86400 * SECOND)
 #define LARGEST_ERRNO 4095
 
-/* A list ends with an entry that has no text. */
-struct name {
-	const char *text;
-	uint64_t value;
-};
-
-static bool look_up(const struct name *names, const char *text, uint64_t *value)
-{
-	for (; names->text; names++) {
-		if (!strcasecmp(names->text, text)) {
-			*value = names->value;
-			return true;
-		}
-	}
-	return false;
-}
-
 static const char *without(const char *prefix, const char *text)
 {
 	return strncasecmp(text, prefix, strlen(prefix)) ? text : text + strlen(prefix);
-}
-
-static unsigned int digit_value(char c)
-{
-	if (c >= '0' && c <= '9')
-		return (unsigned int)(c - '0');
-	c |= 'a' - 'A';
-	return c >= 'a' && c <= 'f' ? (unsigned int)(c - 'a') + 10 : 16;
-}
-
-/* Returns what follows the digits, or NULL if there are none or too many. */
-static const char *read_digits(const char *text, unsigned int base, uint64_t *value)
-{
-	const char *next = text;
-
-	for (*value = 0; digit_value(*next) < base; next++)
-		if (__builtin_mul_overflow(*value, base, value) ||
-		    __builtin_add_overflow(*value, digit_value(*next), value))
-			return NULL;
-	return next == text ? NULL : next;
-}
-
-bool parse_u64(const char *text, uint64_t *value)
-{
-	const char *digits = without("0x", text);
-	const char *end = read_digits(digits, digits == text ? 10 : 16, value);
-
-	return end && !*end;
-}
-
-/* A number, perhaps with a fraction, and then one of the units. */
-static bool parse_measure(const char *text, const struct name *units, uint64_t most,
-			  uint64_t *value)
-{
-	const char *fraction = read_digits(text, 10, value);
-	size_t places;
-	uint64_t unit;
-
-	if (!fraction)
-		return false;
-	fraction += *fraction == '.';
-	places = strspn(fraction, "0123456789");
-	if (!look_up(units, fraction + places, &unit) || *value > most / unit)
-		return false;
-	*value *= unit;
-	for (size_t i = 0; i < places; i++)
-		*value += digit_value(fraction[i]) * (unit /= 10);
-	return *value <= most;
 }
 
 bool value_number(struct rule *rule, const char *text, uint64_t *value)
@@ -95,13 +30,13 @@ bool value_positive(struct rule *rule, const char *text, uint64_t *value)
 
 bool value_qp(struct rule *rule, const char *text, uint64_t *value)
 {
-	return parse_u64(text, value) && *value <= QPN_MASK;
+	return parse_range(text, 0, QPN_MASK, value);
 }
 
 bool value_psn(struct rule *rule, const char *text, uint64_t *value)
 {
 	rule->psn_is_offset = *text == '+';
-	return parse_u64(text + rule->psn_is_offset, value) && *value <= PSN_MASK;
+	return parse_range(text + rule->psn_is_offset, 0, PSN_MASK, value);
 }
 
 bool value_rate(struct rule *rule, const char *text, uint64_t *value)
@@ -113,11 +48,7 @@ bool value_rate(struct rule *rule, const char *text, uint64_t *value)
 
 bool value_time(struct rule *rule, const char *text, uint64_t *value)
 {
-	static const struct name units[] = {
-		{ "us", MICROSECOND }, { "ms", MILLISECOND }, { "s", SECOND }, { NULL }
-	};
-
-	return parse_measure(text, units, LONGEST_TIME, value);
+	return parse_duration(text, LONGEST_TIME, value);
 }
 
 bool value_duration(struct rule *rule, const char *text, uint64_t *value)
@@ -132,7 +63,7 @@ bool value_direction(struct rule *rule, const char *text, uint64_t *value)
 					     { "both", DIRECTION_TX | DIRECTION_RX },
 					     { NULL } };
 
-	return look_up(names, text, value);
+	return parse_name(text, names, value);
 }
 
 static bool names_opcode(const char *word, const struct opcode_info *opcode)
@@ -280,8 +211,7 @@ bool value_errno(struct rule *rule, const char *text, uint64_t *value)
 	};
 	/* clang-format on */
 
-	return look_up(names, text, value) ||
-	       (parse_u64(text, value) && *value && *value <= LARGEST_ERRNO);
+	return parse_name(text, names, value) || parse_range(text, 1, LARGEST_ERRNO, value);
 }
 
 bool value_status(struct rule *rule, const char *text, uint64_t *value)
@@ -298,8 +228,8 @@ bool value_status(struct rule *rule, const char *text, uint64_t *value)
 	};
 	/* clang-format on */
 
-	return look_up(names, without("IBV_WC_", text), value) ||
-	       (parse_u64(text, value) && *value && *value <= IBV_WC_GENERAL_ERR);
+	return parse_name(without("IBV_WC_", text), names, value) ||
+	       parse_range(text, 1, IBV_WC_GENERAL_ERR, value);
 }
 
 bool value_opcode(struct rule *rule, const char *text, uint64_t *value)
@@ -315,6 +245,6 @@ bool value_opcode(struct rule *rule, const char *text, uint64_t *value)
 		{ NULL },
 	};
 
-	return look_up(names, without("RDMA_", without("IBV_WR_", text)), value) ||
-	       (parse_u64(text, value) && *value <= IBV_WR_ATOMIC_FETCH_AND_ADD);
+	return parse_name(without("RDMA_", without("IBV_WR_", text)), names, value) ||
+	       parse_range(text, 0, IBV_WR_ATOMIC_FETCH_AND_ADD, value);
 }

@@ -2,12 +2,10 @@
 #pragma once
 
 #include "provider/faults/rule.h"
+#include "provider/text/parse.h"
 
 typedef bool value_parser(struct rule *rule, const char *text, uint64_t *value);
 
 value_parser value_number, value_positive, value_qp, value_psn, value_rate, value_time,
 	value_duration, value_direction, value_topics, value_program, value_verb, value_errno,
 	value_status, value_opcode;
-
-/* Decimal, or hexadecimal after 0x. */
-bool parse_u64(const char *text, uint64_t *value);

@@ -1,6 +1,6 @@
 add_library(uroce_script STATIC script/parse.c script/step.c script/vocabulary.c)
 target_include_directories(uroce_script PRIVATE ${IBVERBS_INCLUDE_DIRS})
-target_link_libraries(uroce_script PUBLIC uroce_wire)
+target_link_libraries(uroce_script PUBLIC uroce_common uroce_wire)
 
 # It needs only libibverbs, so that it can be copied to the device's machine.
 add_executable(uroce_conform_driver driver/main.c driver/objects.c driver/work.c)

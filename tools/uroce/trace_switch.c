@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "provider/os/private_file.h"
+#include "provider/text/parse.h"
 #include "tools/uroce/agents.h"
 #include "tools/uroce/command.h"
 
@@ -94,6 +95,7 @@ static int parse_operands(const struct options *options, char **operands, struct
 			  struct complaint *complaint)
 {
 	const char *pid = operands[0] ? operands[1] : NULL;
+	uint64_t number;
 
 	if (!operands[0] || (strcmp(operands[0], "on") != 0 && strcmp(operands[0], "off") != 0))
 		return complain(complaint, -EINVAL, "say on or off; see `uroce trace --help`");
@@ -104,9 +106,10 @@ static int parse_operands(const struct options *options, char **operands, struct
 	if (operands[2])
 		return complain(complaint, -EINVAL, "unexpected '%.200s'; give one PID",
 				operands[2]);
-	if (strlen(pid) < sizeof("999999999") && !pid[strspn(pid, "0123456789")])
-		order->pid = (int32_t)strtol(pid, NULL, 10);
-	return order->pid ? 0 : complain(complaint, -EINVAL, "'%.200s' is not a PID", pid);
+	if (!parse_range(pid, 1, INT32_MAX, &number))
+		return complain(complaint, -EINVAL, "'%.200s' is not a PID", pid);
+	order->pid = (int32_t)number;
+	return 0;
 }
 
 static int run(struct options *options, char **operands, struct complaint *complaint)

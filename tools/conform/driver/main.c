@@ -46,10 +46,15 @@ static struct ibv_context *open_device(const char *name)
 static bool choose_gid(struct driver *driver, const struct in6_addr *tester, const char *wanted,
 		       struct in6_addr *own)
 {
+	bool takes_any = !strcmp(wanted, "any");
+	uint64_t only = 0;
+
+	if (!takes_any && !parse_decimal(wanted, &only))
+		return false;
 	for (unsigned int index = 0; index <= UINT8_MAX; index++) {
 		struct ibv_gid_entry entry;
 
-		if ((strcmp(wanted, "any") != 0 && index != strtoul(wanted, NULL, 10)) ||
+		if ((!takes_any && index != only) ||
 		    ibv_query_gid_ex(driver->context, PORT, index, &entry, 0) ||
 		    entry.gid_type != IBV_GID_TYPE_ROCE_V2)
 			continue;

@@ -30,16 +30,6 @@ __attribute__((format(printf, 2, 3))) static int refuse(struct parser *parser, c
 	return -EINVAL;
 }
 
-static bool parse_number(const char *text, uint64_t *value)
-{
-	bool is_hex = !strncmp(text, "0x", 2);
-	char *end;
-
-	errno = 0;
-	*value = strtoull(text, &end, is_hex ? 16 : 10);
-	return isdigit((unsigned char)*text) && !*end && !errno;
-}
-
 static bool parse_packet_name(enum service service, const char *text, uint64_t *value)
 {
 	bool is_rnr = !strcmp(text, "RNR_NAK");
@@ -72,7 +62,7 @@ static int parse_value(struct parser *parser, enum field field, const char *text
 			*value = name->value;
 			return 0;
 		}
-	if (takes_numbers && parse_number(text, value) && *value <= info->most)
+	if (takes_numbers && parse_range(text, 0, info->most, value))
 		return 0;
 	if (field == FIELD_PACKET)
 		return refuse(parser, "'%.60s' is not an opcode of this type of QP", text);
@@ -107,15 +97,16 @@ static int parse_field(struct parser *parser, struct step *step, char *word)
 {
 	const struct verb_info *verb = &verb_table[step->verb];
 	uint64_t allowed = verb->fields | (parser->is_message ? MESSAGE_FIELDS : 0);
-	const char *name = strsep(&word, "=");
+	const char *name = word;
+	char *value = cut_value(word);
 	char set[] = "1";
 
 	for (enum field field = 0; field < FIELD_COUNT; field++) {
 		if (!(allowed & FIELD_BIT(field)) || strcmp(name, field_table[field].name) != 0)
 			continue;
-		if (!word && field_table[field].most != 1)
+		if (!value && field_table[field].most != 1)
 			return refuse(parser, "%s needs a value, as in %s=1", name, name);
-		return parse_choices(parser, step, field, word ? word : set);
+		return parse_choices(parser, step, field, value ? value : set);
 	}
 	return refuse(parser, "'%s' has no field '%.60s'", verb->name, name);
 }
@@ -123,7 +114,7 @@ static int parse_field(struct parser *parser, struct step *step, char *word)
 static int parse_words(struct parser *parser, struct step *step, char *line)
 {
 	enum verb end = parser->is_message ? VERB_COUNT : VERB_OK;
-	char *rest, *word = strtok_r(line, BLANKS, &rest);
+	char *word = cut_word(&line);
 	const struct verb_info *verb;
 	int error = 0;
 
@@ -134,13 +125,13 @@ static int parse_words(struct parser *parser, struct step *step, char *line)
 		return refuse(parser, "'%.60s' is not a statement", word ? word : "");
 	verb = &verb_table[step->verb];
 	if (verb->subject) {
-		word = strtok_r(NULL, BLANKS, &rest);
+		word = cut_word(&line);
 		if (!word || strchr(word, '='))
 			return refuse(parser, "'%s' needs its %s first", verb->name,
 				      field_table[verb->subject].name);
 		error = parse_choices(parser, step, verb->subject, word);
 	}
-	while (!error && (word = strtok_r(NULL, BLANKS, &rest)))
+	while (!error && (word = cut_word(&line)))
 		error = parse_field(parser, step, word);
 	for (enum field field = 0; !error && field < FIELD_COUNT; field++)
 		if (verb->required & FIELD_BIT(field) && !step_has(step, field))

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 
+#include "provider/text/parse.h"
 #include "transport/wire/opcode.h"
 
 #define BUFFER_LENGTH 65536U /* the device's memory */
@@ -96,11 +97,6 @@ enum field {
 };
 
 #define FIELD_BIT(field) (UINT64_C(1) << (field))
-
-struct name {
-	const char *text;
-	uint64_t value;
-};
 
 struct field_info {
 	const char *name;

@@ -1,0 +1,1 @@
+uroce_unit_test(text_parse_test SOURCES parse_test.c LIBRARIES uroce_common)
