@@ -33,7 +33,8 @@ target_link_libraries(udp_ceiling PRIVATE PkgConfig::ISAL PkgConfig::URING)
 add_executable(scenario ${PROJECT_SOURCE_DIR}/tools/record/scenario.c)
 target_link_libraries(scenario PRIVATE ibverbs)
 
-# Each script is a test on each link, or on those that its line "# links: ..." names.
+# Each script is a test on each link, or on those that its line "# links: ..." names. A sanitized
+# build leaves out a script that has a line "# not sanitized: WHY".
 file(GLOB scripts CONFIGURE_DEPENDS *.sh)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${scripts})
 foreach(script IN LISTS scripts)
@@ -45,11 +46,15 @@ foreach(script IN LISTS scripts)
 	else()
 		set(links uring sockets)
 	endif()
+	file(STRINGS ${script} excuse REGEX "^# not sanitized: ")
+	if(UROCE_SANITIZE AND excuse)
+		continue()
+	endif()
 	foreach(link IN LISTS links)
 		add_test(NAME e2e.${name}.${link} COMMAND ${script} ${link})
 		# A polling pair needs two cores. The scripts keep their own, shorter deadlines.
 		set_tests_properties(e2e.${name}.${link} PROPERTIES
 			LABELS e2e SKIP_RETURN_CODE 77 PROCESSORS 2 TIMEOUT 1200
-			ENVIRONMENT "UROCE=${UROCE_BIN_DIR}/uroce;UROCE_SHARED_DIR=${UROCE_SHARED_DIR}")
+			ENVIRONMENT "UROCE=${UROCE_BIN_DIR}/uroce;UROCE_SHARED_DIR=${UROCE_SHARED_DIR};E2E_SANITIZED=${UROCE_SANITIZE}")
 	endforeach()
 endforeach()

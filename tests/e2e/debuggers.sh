@@ -1,6 +1,7 @@
 #!/bin/bash
 # A program runs under gdb, strace and valgrind, and they find no fault that is not its own.
 # links: default
+# not sanitized: valgrind and ptrace do not go with AddressSanitizer
 # shellcheck source=tests/e2e/lib/e2e.sh
 . "$(dirname "$0")/lib/e2e.sh"
 # shellcheck source=tests/e2e/lib/subject.sh

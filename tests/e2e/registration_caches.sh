@@ -2,6 +2,7 @@
 # UCX and libfabric programs that free and reuse large buffers move the right bytes, with their
 # registration caches on, and uroce has nothing to say. So they do in a default Docker container.
 # links: default
+# not sanitized: it is about glibc's allocator
 # shellcheck source=tests/e2e/lib/e2e.sh
 . "$(dirname "$0")/lib/e2e.sh"
 # shellcheck source=tests/e2e/lib/middleware.sh

@@ -1,6 +1,7 @@
 #!/bin/bash
 # ASan and TSan, of gcc and clang, report a program's own bugs and nothing else.
 # links: default
+# not sanitized: its programs bring runtimes of their own
 # shellcheck source=tests/e2e/lib/e2e.sh
 . "$(dirname "$0")/lib/e2e.sh"
 # shellcheck source=tests/e2e/lib/subject.sh

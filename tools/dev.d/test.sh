@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# [--full] [REGEX]: run the tests, and the unit tests again under ASan and UBSan
+# [--full] [REGEX]: run the tests, and the unit and end-to-end tests again under ASan and UBSan
 reports=()
 
 # run_ctest DIR [CTEST-OPTION...]: failures are left for the tally.
@@ -7,13 +7,16 @@ run_ctest() {
 	local report=$1/results.xml
 
 	rm -f "$report"
-	ctest --test-dir "$1" --parallel "$JOBS" --output-on-failure --output-junit "$report" \
+	ctest --test-dir "$1" --parallel $((2 * JOBS)) --output-on-failure --output-junit "$report" \
 		--test-output-truncation head --tests-regex "$pattern" "${@:2}" || true
 	reports+=("$report")
 }
 
+# An end-to-end script that runs on both links gets one in each build, unless all is asked for.
+plain_omits='^e2e\..*\.sockets$' sanitized_omits='^e2e\..*\.uring$'
 if [[ ${1-} == --full ]]; then
 	export E2E_FULL=1
+	plain_omits='^$' sanitized_omits='^$'
 	shift
 fi
 [[ $# -le 1 && ${1-} != -* ]] || die "usage: tools/dev test [--full] [REGEX]"
@@ -21,7 +24,7 @@ pattern=${1:-.}
 
 need_packages build demo sandbox test
 build_tree "$BUILD-test" -DUROCE_WERROR=ON
-run_ctest "$BUILD-test"
+run_ctest "$BUILD-test" --exclude-regex "$plain_omits"
 build_sanitized
-run_ctest "$BUILD-sanitize" --label-regex '^unit$'
+run_ctest "$BUILD-sanitize" --label-regex '^(unit|e2e)$' --exclude-regex "$sanitized_omits"
 python3 tools/dev.d/tally.py "${reports[@]}"

@@ -6,3 +6,10 @@ set_target_properties(uroce PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${UROCE_BIN_DIR}
 target_sources(uroce PRIVATE agents.c stat.c stat_counters.c trace_switch.c ../trace/quote.c)
 target_link_libraries(uroce PRIVATE uroce_observe)
 add_dependencies(uroce uroce_agent uroce_preload uroce_trace)
+
+# An object library, so that the linters see it in every build.
+add_library(uroce_sanitized OBJECT sanitized.c)
+target_compile_definitions(uroce_sanitized PRIVATE SANITIZER_RUNTIME="${UROCE_SANITIZER_RUNTIME}")
+if(UROCE_SANITIZER_RUNTIME)
+	target_link_libraries(uroce PRIVATE uroce_sanitized)
+endif()

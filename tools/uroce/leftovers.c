@@ -81,9 +81,12 @@ static int newest_first(const void *one, const void *other)
 
 static struct entry *find_item(const struct sweep *sweep, const char *name, size_t length)
 {
-	for (struct entry *entry = sweep->entries; entry < sweep->entries + sweep->count; entry++)
+	for (size_t i = 0; i < sweep->count; i++) {
+		struct entry *entry = &sweep->entries[i];
+
 		if (entry->item_length == length && !memcmp(entry->name, name, length))
 			return entry;
+	}
 	return NULL;
 }
 
@@ -109,8 +112,9 @@ static void list_entries(struct sweep *sweep)
 		free(names[i]);
 	}
 	free(names);
-	if (sweep->count)
-		qsort(sweep->entries, sweep->count, sizeof(*sweep->entries), newest_first);
+	if (!sweep->count)
+		return;
+	qsort(sweep->entries, sweep->count, sizeof(*sweep->entries), newest_first);
 	for (struct entry *entry = sweep->entries; entry < sweep->entries + sweep->count; entry++)
 		entry->item = find_item(sweep, entry->name, entry->item_length);
 }
@@ -203,7 +207,8 @@ static void remove_unused(const struct sweep *sweep)
 {
 	unsigned int idle = 0;
 
-	for (struct entry *entry = sweep->entries; entry < sweep->entries + sweep->count; entry++) {
+	for (size_t i = 0; i < sweep->count; i++) {
+		struct entry *entry = &sweep->entries[i];
 		const char *suffix = entry->name + entry->item_length;
 		struct entry *item = entry->item;
 		bool is_counters = !strncmp(suffix, COUNTERS, strlen(COUNTERS));

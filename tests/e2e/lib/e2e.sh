@@ -29,6 +29,12 @@ link=${1:-default}
 work=$TMPDIR
 declare -A pids=()
 export LC_ALL=C
+# In a sanitized build a report fails the test, whichever process made it. Stock programs leak,
+# and qperf crashes on its way out: a crash that matters shows in a status.
+if [[ ${E2E_SANITIZED-} ]]; then
+	export ASAN_OPTIONS=detect_leaks=0:handle_segv=0:log_path=$work/sanitizer
+	export UBSAN_OPTIONS=print_stacktrace=1:log_path=$work/sanitizer
+fi
 
 fail() {
 	local log
@@ -44,8 +50,13 @@ trap 'fail "${BASH_SOURCE[0]##*/}:$LINENO: $BASH_COMMAND"' ERR
 
 # Skips are told last, and turn only a success into CTest's status for a skip.
 tell_skips() {
-	local status=$?
+	local status=$? reports=("$work"/sanitizer.[0-9]*)
 
+	if [[ -e ${reports[0]} ]]; then
+		head -n 60 "${reports[@]}"
+		echo "FAIL: a sanitizer has reported" >&2
+		exit 1
+	fi
 	[[ -s $work/skips ]] || return 0
 	cat "$work/skips"
 	exit $((status ? status : 77))
