@@ -6,11 +6,12 @@
 #define LONGEST_PATIENCE MILLISECOND
 
 enum {
+	/* Holding begins after this many good guesses in a row, doubled for each letdown. */
 	SHORTEST_STREAK = 8,
 	MAX_LETDOWNS = 10,
-	/* After this many good times, one letdown is forgiven. */
+	/* After this many good guesses, one letdown is forgiven. */
 	FORGIVENESS = 4096,
-	FULL_BATCH = 60,
+	FULL_BATCH = 60, /* posts: one GSO send of small packets */
 	/* A post may wait for as long as this many sends take on this machine. */
 	PATIENCE_IN_SENDS = 8,
 };
@@ -41,6 +42,7 @@ static uint64_t patience(const struct batching *batching)
 
 bool batching_hold_ack(struct batching *batching, uint64_t now)
 {
+	/* The request before this one got no reply. */
 	if (batching->request_at)
 		batching->replies.streak = 0;
 	batching->request_at = now;

@@ -4,19 +4,21 @@
 #include "transport/engine/scheduler.h"
 
 #define LONGEST_HOLD (100 * MICROSECOND) /* of an ACK */
-#define FIRST_PAUSE (50 * MICROSECOND)
+#define SHORTEST_PAUSE (50 * MICROSECOND)
+#define LONGEST_PAUSE (12800 * MICROSECOND)
 #define SPIN_BEFORE_YIELD (25 * MICROSECOND)
-#define SLOW_YIELD (500 * MICROSECOND)
+#define SLOW_YIELD (500 * MICROSECOND) /* a yield this long went to another busy process */
 #define CROWDED_FOR (200 * MILLISECOND)
+/* How long the thread keeps reading the link after a batch of packets, before it sleeps. */
 #define SHORTEST_LINGER (50 * MICROSECOND)
 #define LONGEST_LINGER (2 * MILLISECOND)
 #define LONG_STREAM (500 * MICROSECOND)
 
 enum {
 	POLLS_BEFORE_STANDBY = 16,
-	PAUSES_PER_DOUBLING = 16,
-	MAX_PAUSE_DOUBLINGS = 8,
-	CATCH_UP_ROUNDS = 32, /* enough for a full socket, and a bound in a stream */
+	PAUSE_FRACTION =
+		16, /* a paused sender sleeps for this part of the time that it has waited */
+	CATCH_UP_ROUNDS = 32, /* in one poll: enough to empty a full socket */
 };
 
 void driver_init(struct driver *driver, struct engine *engine, struct link *link)
@@ -31,6 +33,7 @@ bool driver_has_answered(const struct driver *driver, uint64_t time)
 	return driver->answered_until >= time && !driver->has_debts;
 }
 
+/* A caller may have read the clock before another did, so only `driver->now` is used from here. */
 static void enter(struct driver *driver, bool is_on_thread, uint64_t now)
 {
 	driver->now = max_u64(driver->now, now);
@@ -45,7 +48,9 @@ static void wake_by(struct driver *driver, uint64_t time)
 /* Nothing tells a paused sender that there is room again, so it tries less and less often. */
 static uint64_t pause_length(const struct driver *driver)
 {
-	return FIRST_PAUSE << min_u64(driver->pauses / PAUSES_PER_DOUBLING, MAX_PAUSE_DOUBLINGS);
+	uint64_t length = (driver->now - driver->paused_since) / PAUSE_FRACTION;
+
+	return min_u64(max_u64(length, SHORTEST_PAUSE), LONGEST_PAUSE);
 }
 
 /* Makes sure that the thread wakes for what is left to do. On standby, its tick does that. */
@@ -69,7 +74,7 @@ void driver_transmit(struct driver *driver, uint64_t now)
 	plan(driver);
 }
 
-/* The thread only compares it with what it saw before, so it needs no order. */
+/* Shows the thread that the program polls. It only looks for a change, so relaxed will do. */
 static void mark_work(struct driver *driver)
 {
 	atomic_store_explicit(&driver->marks, driver->marks + 1, memory_order_relaxed);
@@ -81,12 +86,13 @@ static bool work(struct driver *driver)
 	bool was_idle;
 
 	mark_work(driver);
-	was_idle = round_is_needless(driver) || (!round_run(driver) && driver->pauses);
+	was_idle = round_is_needless(driver) || (!round_run(driver) && driver->sent_nothing);
 	mark_work(driver);
 	return was_idle;
 }
 
-/* A long message ends in a send that is part full, unless the next is there to fill it. */
+/* How many packets posts may gather. Long messages gather more, or their GSO sends are part full.
+ */
 static uint64_t packets_worth_sending(const struct send_queue *queue)
 {
 	return send_queue_at(queue, queue->posted - 1)->packets > 1 ? RUN_BUDGET : TURN_BUDGET;
@@ -96,15 +102,16 @@ bool driver_posted(struct driver *driver, const struct qp *qp, uint64_t now)
 {
 	const struct send_queue *queue = &qp->sq;
 	uint64_t waiting = queue->next_psn - qp->requester.send_psn;
-	/* Only behind requests that are still under way, and while the thread looks in often. */
+	/* A post waits only behind unacknowledged ones, and if the thread's tick will find it. */
 	bool is_burst = driver->stands_by && queue->sending != queue->completed;
 	bool may_wait = is_burst && waiting < packets_worth_sending(queue);
 
 	enter(driver, false, now);
-	if (batching_defer_post(&driver->batching, may_wait, now))
+	if (batching_defer_post(&driver->batching, may_wait, driver->now))
 		return false;
 	if (is_burst && waiting >= RUN_BUDGET) {
-		/* Filling a queue can take longer than a tick, and must not look like leaving. */
+		/* This counts as a poll, or the thread would take over while a deep queue is
+		 * filled. */
 		driver->looked_at = 0;
 		work(driver);
 	} else {
@@ -116,14 +123,15 @@ bool driver_posted(struct driver *driver, const struct qp *qp, uint64_t now)
 
 void driver_note_sent(struct driver *driver, uint64_t now)
 {
-	batching_sent_post(&driver->batching, now);
+	enter(driver, false, now);
+	batching_sent_post(&driver->batching, driver->now);
 }
 
 void driver_postpone(struct driver *driver, uint64_t delay, uint64_t now)
 {
 	enter(driver, false, now);
 	driver->looked_at = 0;
-	wake_by(driver, now + delay);
+	wake_by(driver, driver->now + delay);
 }
 
 void driver_drain(struct driver *driver, uint64_t now)
@@ -161,7 +169,7 @@ bool driver_has_completions(struct driver *driver, const struct cq *cq)
 	return true;
 }
 
-/* Whether the last round may have left packets unread, and another can follow at no harm. */
+/* Whether packets may still be unread. Not with an ACK held, which another round would send. */
 static bool is_behind(const struct driver *driver)
 {
 	return !driver->looked_at && !driver->batching.holds_ack;
@@ -172,6 +180,7 @@ enum idling driver_poll(struct driver *driver, const struct cq *cq, uint64_t now
 	bool was_idle = false;
 
 	enter(driver, false, now);
+	now = driver->now;
 	/* A NIC would not say "empty" with the completion's packet queued behind others. */
 	for (int i = 0; i <= CATCH_UP_ROUNDS && !cq->count && (!i || is_behind(driver)); i++)
 		was_idle = work(driver) && !i;
@@ -182,13 +191,14 @@ enum idling driver_poll(struct driver *driver, const struct cq *cq, uint64_t now
 	driver->polled_at = now;
 	if (now - driver->idle_since < SPIN_BEFORE_YIELD)
 		return IDLE_SPIN;
-	/* A sleeper is let in ahead of busy loops when its packet comes; one who yields is not. */
+	/* On a crowded CPU, Linux runs a woken thread at once, but one that yielded only in its
+	 * turn. */
 	return now < driver->crowded_until ? IDLE_NAP : IDLE_YIELD;
 }
 
 void driver_note_yield(struct driver *driver, uint64_t began, uint64_t now)
 {
-	if (now - began > SLOW_YIELD)
+	if (now > began + SLOW_YIELD)
 		driver->crowded_until = began + CROWDED_FOR;
 }
 
@@ -238,11 +248,12 @@ void driver_wake(struct driver *driver, bool program_polls, uint64_t now)
 {
 	if (!program_polls)
 		end_standby(driver, true, now);
-	driver->serving_since = now;
+	enter(driver, true, now);
+	driver->serving_since = driver->now;
 	driver->linger_until = driver->busy_round_at = 0;
 }
 
-/* Within a stream, looking again is cheaper for both sides than being woken. */
+/* Makes a round. In a stream the thread stays awake, since a wake-up costs both sides more. */
 static bool has_more_to_serve(struct driver *driver)
 {
 	uint64_t now = driver->now;
@@ -264,8 +275,8 @@ bool driver_serve(struct driver *driver, uint64_t now)
 {
 	enter(driver, true, now);
 	if (!driver->stands_by && has_more_to_serve(driver)) {
-		/* Waking a thread that is awake would only cost each sender a lock. */
-		if (now - driver->serving_since > LONG_STREAM)
+		/* While epoll watches the socket, each packet costs its sender a kernel lock. */
+		if (driver->now - driver->serving_since > LONG_STREAM)
 			driver->watches_link = false;
 		return true;
 	}

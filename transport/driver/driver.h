@@ -1,7 +1,8 @@
 /*
  * Decides when the engine works, and on whose thread. A NIC works while the program does not, so a
  * progress thread waits for packets and timers. While the program polls, its own calls do the work
- * and that thread stands by.
+ * and that thread stands by: packets do not wake it, and once a tick it checks that the program
+ * still polls. Nothing waits for more than two ticks, then.
  *
  * The driver is given the time, and makes no system call but through the link. After each call, its
  * owner sets the thread's timer by driver_take_wake_up, and heeds `watches_link`. All calls need
@@ -15,7 +16,7 @@
 #include "transport/engine/api/objects.h"
 #include "transport/link/link.h"
 
-/* How often the thread looks in while it stands by, and the longest that a poller sleeps. */
+/* How often the thread wakes while it stands by, and the longest that a poller sleeps. */
 #define STANDBY_TICK MILLISECOND
 #define LONGEST_NAP (200 * MICROSECOND)
 
@@ -47,17 +48,19 @@ struct driver {
 	uint64_t crowded_until;
 	struct batching batching;
 
-	/* The thread's spell of work. */
+	/* The thread, from waking to sleeping. */
 	uint64_t serving_since, linger_until;
-	uint64_t busy_round_at; /* when the last round began, if it met a stream; else 0 */
+	uint64_t busy_round_at; /* when the last round began, if it got several packets; else 0 */
 
 	/* Rounds. */
-	uint64_t looked_at;  /* when the link was last seen empty, or 0 */
-	unsigned int pauses; /* rounds in a row that sent nothing */
+	uint64_t looked_at;    /* when the link was last seen empty, or 0 */
+	uint64_t packets_sent; /* the engine's count, after the last round */
+	bool sent_nothing;     /* in the last round */
+	uint64_t paused_since; /* while the backlog is BACKLOG_PAUSED */
 	bool has_new_request, last_request_was_write;
 	uint64_t answered_until;
-	bool has_debts;
-	/* For a link that is never seen empty: a time, and what has been read since. */
+	bool has_debts; /* the link was last told of ACKs or responses that are still owed */
+	/* A time, and what has been read since, for report() in round.c. */
 	uint64_t mark;
 	size_t bytes_since_mark;
 };
@@ -117,7 +120,6 @@ void driver_hand_back(struct driver *driver, uint64_t now);
 /* Without the lock, on waking. Whether the program has been at work since the last time. */
 bool driver_program_polls(struct driver *driver);
 
-/* Begins a spell of work. Then call driver_serve until it returns false, letting others in between.
- */
+/* Then call driver_serve until it returns false, and unlock between the calls. */
 void driver_wake(struct driver *driver, bool program_polls, uint64_t now);
 bool driver_serve(struct driver *driver, uint64_t now);

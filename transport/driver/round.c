@@ -2,7 +2,7 @@
 
 #include "transport/engine/engine.h"
 
-/* A link may be wrong about being quiet, so it is read this often all the same. */
+/* A link's is_quiet can miss packets from other machines, so it is read this often regardless. */
 #define LOOK_INTERVAL (20 * MICROSECOND)
 
 enum {
@@ -12,16 +12,19 @@ enum {
 void round_transmit(struct driver *driver)
 {
 	struct link *link = driver->link;
-	uint64_t sent = driver->engine->packets_sent;
 
+	if (driver->backlog != BACKLOG_PAUSED)
+		driver->paused_since = driver->now;
 	driver->backlog = engine_transmit(driver->engine, driver->now);
 	link->ops->flush(link);
 	if (driver->batching.holds_ack)
 		link->ops->deposit_ack(link, NULL, NULL);
 	batching_release(&driver->batching, driver->is_on_thread);
-	driver->pauses = driver->engine->packets_sent == sent ? driver->pauses + 1 : 0;
-	/* The flush has freed our reservation at the peer, which may be all that we waited for. */
-	if (driver->backlog == BACKLOG_PAUSED && !driver->pauses)
+	/* NAKs that were sent on receiving count too. */
+	driver->sent_nothing = driver->engine->packets_sent == driver->packets_sent;
+	driver->packets_sent = driver->engine->packets_sent;
+	/* The flush gave back the room reserved in the peer's buffer, so the pause may be over. */
+	if (driver->backlog == BACKLOG_PAUSED && !driver->sent_nothing)
 		driver->backlog = BACKLOG_READY;
 }
 
@@ -43,7 +46,11 @@ static size_t room_taken_by(const struct intake *intake)
 	return intake->bytes + DATAGRAM_OVERHEAD * intake->packets;
 }
 
-/* Once a whole buffer's worth has been read since some time, all from before that time has. */
+/*
+ * Tells local senders up to what time their requests are answered, and which QPs still owe an ACK
+ * or a response, so that they can tell a slow process from a lost packet. A busy socket is never
+ * seen empty, but once a whole buffer's worth has been read since `mark`, all from before it has.
+ */
 static void report(struct driver *driver, const struct intake *intake)
 {
 	struct standing standing = { 0 };
@@ -65,14 +72,17 @@ static void report(struct driver *driver, const struct intake *intake)
 	driver->link->ops->report(driver->link, &standing);
 }
 
-/* An ACK may wait to share a send with the program's reply. */
+/*
+ * An ACK may wait to share a system call with the program's reply. A copy is deposited with the
+ * link, since the program may take its completion and exit.
+ */
 static bool hold_ack(struct driver *driver)
 {
 	struct link *link = driver->link;
 	const struct route *route;
 	uint8_t ack[ACK_LENGTH];
 
-	/* A program that neither polls nor spins on memory is asleep, and will not reply soon. */
+	/* If the thread received it, the program is asleep, unless it spins on a WRITE's target. */
 	if (!driver->has_new_request || batching_holds_any(&driver->batching) ||
 	    !link->takes_deposits || (driver->is_on_thread && !driver->last_request_was_write))
 		return false;
@@ -116,12 +126,21 @@ bool round_is_needless(const struct driver *driver)
 	       link->ops->is_quiet(link, driver->now);
 }
 
+/* The answer that a timer waits for may be unread, if this process was kept from running. */
+static void run_timers(struct driver *driver)
+{
+	uint64_t sent = driver->engine->packets_sent;
+
+	round_drain(driver);
+	/* Between two QPs of this device, that has only just sent the answer. */
+	if (driver->engine->packets_sent != sent)
+		round_drain(driver);
+	engine_expire(driver->engine, driver->now);
+}
+
 unsigned int round_run(struct driver *driver)
 {
-	if (engine_deadline(driver->engine) <= driver->now) {
-		/* The answer that a timer waits for may have arrived, and be unread. */
-		round_drain(driver);
-		engine_expire(driver->engine, driver->now);
-	}
+	if (engine_deadline(driver->engine) <= driver->now)
+		run_timers(driver);
 	return exchange(driver, true).packets;
 }

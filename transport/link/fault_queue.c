@@ -65,7 +65,7 @@ bool fault_queue_admit(struct fault_queue *queue, const struct parcel *parcel,
 		       const struct fate *fate, uint64_t now)
 {
 	struct held *overtaken = find_yielding(queue, parcel);
-	/* If both gave way, they would stay in order. */
+	/* If both waited to be overtaken, they would stay in order. */
 	bool yields = fate->patience && !overtaken;
 	uint64_t due = now + fate->delay;
 

@@ -22,7 +22,7 @@ struct parcel {
 };
 
 struct fault_queue {
-	struct list delayed, yielding; /* each by time */
+	struct list delayed, yielding; /* each by time; `yielding` ones wait to be overtaken */
 	unsigned int count;
 };
 

@@ -95,9 +95,12 @@ static uint8_t *claim(struct network *network, const struct route *route, size_t
 		net->totals.pauses++;
 	}
 	/* The room that is kept for ACKs can run out too. */
-	if (node->paused_until > net->now && (traffic == TRAFFIC_DATA || below(net, 2)))
+	if ((node->paused_until > net->now && (traffic == TRAFFIC_DATA || below(net, 2))) ||
+	    node->is_dead || is_held_back(net, route, traffic)) {
+		node->refusals++;
 		return NULL;
-	return is_held_back(net, route, traffic) ? NULL : begin_packet(node, route, length);
+	}
+	return begin_packet(node, route, length);
 }
 
 static void corrupt(struct simulated_network *net, struct flight *flight)
@@ -142,6 +145,21 @@ static struct flight *copy_packet(struct simulated_network *net, const struct da
 	return flight;
 }
 
+static void land(struct simulated_network *net, const struct flight *flight)
+{
+	struct datagram datagram = { flight->envelope, flight->bytes, flight->length };
+
+	if (flight->to)
+		flight->to->bytes_on_the_way -= flight->length;
+	if (icrc_compute(&flight->envelope, flight->bytes, flight->length) !=
+	    icrc_load(flight->bytes, flight->length)) {
+		net->totals.bad_icrcs++;
+		return;
+	}
+	if (flight->to && !flight->to->is_dead)
+		flight->to->receive(flight->to, &datagram);
+}
+
 static void launch(struct simulated_network *net, const struct simulated_node *node)
 {
 	struct datagram datagram = { node->envelope, node->bytes, node->length };
@@ -160,6 +178,13 @@ static void launch(struct simulated_network *net, const struct simulated_node *n
 		corrupt(net, flight);
 	if (strikes(net, net->config.reordering, &net->totals.reordered))
 		flight->arrival += below(net, net->config.longest_detour);
+	/* On loopback, a packet is in the receiver's socket when the send returns. */
+	if (net->config.is_local && flight->arrival == net->now && to &&
+	    to->bytes_on_the_way == flight->length) {
+		land(net, flight);
+		free(flight);
+		return;
+	}
 	while (successor->prev != &net->flights &&
 	       flight_of(successor->prev)->arrival > flight->arrival)
 		successor = successor->prev;
@@ -196,6 +221,9 @@ static bool is_slow(struct network *network, const struct route *route, uint64_t
 
 	if (!net->config.is_local || !peer)
 		return false;
+	/* Its answer has been sent, but is not there to be read yet. */
+	if (node_of(network)->bytes_on_the_way)
+		return true;
 	return (peer->answered_until < since && (peer->bytes_unread || peer->is_answering)) ||
 	       peer->debts[route->dest_qp % DEBT_BITS / 64] >> route->dest_qp % 64 & 1;
 }
@@ -219,6 +247,7 @@ static struct intake read_batch(struct link *link, link_deliver *deliver, void *
 		struct flight *flight = flight_of(list_pop(&node->unread));
 
 		node->bytes_unread -= flight->length;
+		node->packets_read++;
 		intake.bytes += flight->length;
 		deliver(context,
 			&(struct datagram){ flight->envelope, flight->bytes, flight->length });
@@ -350,21 +379,6 @@ uint64_t simulated_deadline(const struct simulated_network *net)
 			deadline = min_u64(deadline, end);
 	}
 	return deadline;
-}
-
-static void land(struct simulated_network *net, const struct flight *flight)
-{
-	struct datagram datagram = { flight->envelope, flight->bytes, flight->length };
-
-	if (flight->to)
-		flight->to->bytes_on_the_way -= flight->length;
-	if (icrc_compute(&flight->envelope, flight->bytes, flight->length) !=
-	    icrc_load(flight->bytes, flight->length)) {
-		net->totals.bad_icrcs++;
-		return;
-	}
-	if (flight->to && !flight->to->is_dead)
-		flight->to->receive(flight->to, &datagram);
 }
 
 void simulated_advance(struct simulated_network *net, uint64_t now)

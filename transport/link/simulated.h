@@ -25,7 +25,7 @@ struct simulated_config {
 	/*
 	 * The nodes act as processes on one machine. Nothing overflows: senders are paused while
 	 * `queue` bytes are on their way or unread. And a sender can tell a slow peer from a dead
-	 * one.
+	 * one. With no latency and no rate, `receive` is called within the commit.
 	 */
 	bool is_local;
 };
@@ -55,12 +55,14 @@ struct simulated_node {
 	struct in6_addr address;
 	void (*receive)(struct simulated_node *node, const struct datagram *datagram);
 	uint64_t paused_until;
+	uint64_t refusals; /* claims that met a pause */
 	bool is_dead;
 
 	/* Towards the node. */
 	uint64_t port_busy_until;
 	size_t bytes_on_the_way, bytes_unread;
 	struct list unread;
+	uint64_t packets_read;
 	unsigned int batch; /* the most packets that one receive gives */
 
 	/* What its driver has told the link. */
@@ -90,7 +92,7 @@ void simulated_attach(struct simulated_network *net, struct simulated_node *node
 /* A `receive` for a node with a driver: like a socket, it keeps packets until the link is read. */
 void simulated_keep(struct simulated_node *node, const struct datagram *datagram);
 
-/* The node's process dies. Its deposited ACK is sent for it, and it receives nothing more. */
+/* The node's process dies. Its deposited ACK is sent for it, and it sends and receives no more. */
 void simulated_kill(struct simulated_node *node);
 
 /* When the next packet arrives or the next pause ends, or NEVER. */

@@ -1,0 +1,146 @@
+/* Whether the thread and a poller spin, yield or sleep, and for how long. */
+#include "tests/driver/rig.h"
+
+/* Polls each microsecond. Returns how long it was told to spin. */
+static uint64_t spin(void)
+{
+	uint64_t began = net.now;
+
+	while (poll_once() == IDLE_SPIN && net.now - began < MILLISECOND)
+		pass(MICROSECOND);
+	return net.now - began;
+}
+
+TEST(the_thread_sleeps_after_one_packet_and_lingers_after_several)
+{
+	rig_start(0);
+	peer_sends(IBV_WR_SEND, 1);
+	CHECK_EQUAL(wake_thread(), 0);
+	peer_sends(IBV_WR_SEND, 2);
+	CHECK(wake_thread() - 50 * MICROSECOND < 10 * MICROSECOND);
+}
+
+TEST(in_a_long_stream_packets_do_not_wake_the_thread_until_it_sleeps)
+{
+	rig_start(0);
+	driver_wake(&ours.driver, false, net.now);
+	for (int round = 0; round < 100; round++) {
+		peer_sends(IBV_WR_RDMA_WRITE, 2);
+		CHECK(driver_serve(&ours.driver, net.now));
+		CHECK_EQUAL(ours.driver.watches_link, round <= 50);
+		pass(10 * MICROSECOND);
+	}
+	wake_thread();
+	CHECK(ours.driver.watches_link);
+}
+
+TEST(the_thread_wakes_when_the_link_is_due)
+{
+	rig_start(0);
+	ours.port.link.due = net.now + 3 * MILLISECOND;
+	wake_thread();
+	CHECK_EQUAL(wake_up_in(), 3 * MILLISECOND);
+}
+
+TEST(what_one_call_cannot_send_wakes_the_thread_at_once)
+{
+	rig_start(0);
+	for (int i = 0; i < QUEUE_DEPTH; i++)
+		enqueue(&ours, IBV_WR_SEND);
+	driver_transmit(&ours.driver, net.now);
+	CHECK(net.totals.sent < QUEUE_DEPTH);
+	CHECK_EQUAL(wake_up_in(), 0);
+	wake_thread();
+	CHECK_EQUAL(peer_completions(), QUEUE_DEPTH);
+}
+
+TEST(a_paused_sender_tries_less_often_the_longer_it_has_waited)
+{
+	uint64_t began, sleep;
+	int tries = 0;
+
+	rig_start(1);
+	post();
+	post();
+	for (began = net.now; net.now - began < SECOND; tries++) {
+		sleep = wake_up_in();
+		CHECK(sleep <= 50 * MICROSECOND + (net.now - began) / 16 &&
+		      sleep < 13 * MILLISECOND);
+		pass(sleep);
+		wake_thread();
+	}
+	CHECK(tries < 250);
+	CHECK_EQUAL(peer_completions(), 1);
+	wake_thread();
+	CHECK_EQUAL(peer_completions(), 1);
+}
+
+TEST(polls_do_not_lengthen_a_paused_senders_sleep)
+{
+	rig_start(1);
+	post();
+	post();
+	for (int i = 0; i < 1000; i++)
+		poll_once();
+	wake_up_in();
+	driver_hand_back(&ours.driver, net.now);
+	CHECK_EQUAL(wake_up_in(), 50 * MICROSECOND);
+}
+
+TEST(an_idle_poller_spins_and_then_yields_until_a_packet_comes)
+{
+	rig_start(0);
+	CHECK_EQUAL(spin(), 25 * MICROSECOND);
+	CHECK_EQUAL(poll_once(), IDLE_YIELD);
+	peer_sends(IBV_WR_RDMA_WRITE, 1);
+	CHECK_EQUAL(spin(), 25 * MICROSECOND);
+}
+
+TEST(a_program_that_works_between_polls_never_yields)
+{
+	rig_start(0);
+	for (int i = 0; i < 100; i++) {
+		CHECK_EQUAL(poll_once(), IDLE_SPIN);
+		pass(30 * MICROSECOND);
+	}
+}
+
+static enum idling idling_after_a_yield_of(uint64_t time)
+{
+	uint64_t began = net.now;
+
+	pass(time);
+	driver_note_yield(&ours.driver, began, net.now);
+	spin();
+	return poll_once();
+}
+
+TEST(after_a_slow_yield_a_poller_naps_instead_for_a_while)
+{
+	rig_start(0);
+	CHECK_EQUAL(idling_after_a_yield_of(100 * MICROSECOND), IDLE_YIELD);
+	CHECK_EQUAL(idling_after_a_yield_of(3 * MILLISECOND), IDLE_NAP);
+	pass(150 * MILLISECOND);
+	CHECK_EQUAL(idling_after_a_yield_of(0), IDLE_NAP);
+	pass(50 * MILLISECOND);
+	CHECK_EQUAL(idling_after_a_yield_of(0), IDLE_YIELD);
+}
+
+TEST(an_old_clock_reading_does_not_shorten_a_timeout_or_a_delay)
+{
+	rig_start(0);
+	poll_once();
+	enqueue(&ours, IBV_WR_SEND);
+	driver_postpone(&ours.driver, MILLISECOND, net.now - MILLISECOND);
+	CHECK_EQUAL(wake_up_in(), MILLISECOND);
+	driver_transmit(&ours.driver, net.now - MILLISECOND);
+	CHECK_EQUAL(wake_up_in(), ACK_TIMEOUT);
+}
+
+TEST(an_old_clock_reading_is_not_taken_for_a_long_time)
+{
+	rig_start(0);
+	spin();
+	driver_note_yield(&ours.driver, net.now, net.now - 1);
+	CHECK_EQUAL(driver_poll(&ours.driver, ours.cq, net.now - 1), IDLE_YIELD);
+}
