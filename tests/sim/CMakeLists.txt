@@ -1,6 +1,6 @@
-add_library(sim_world OBJECT arena.c changes.c main.c model.c plan.c run.c seeds.c setup.c shared.c
-	tables.c windows.c)
-target_link_libraries(sim_world PUBLIC uroce_engine uroce_simulated)
+add_library(sim_world OBJECT arena.c changes.c liveness.c main.c model.c plan.c process.c program.c
+	run.c seeds.c setup.c shared.c tables.c windows.c)
+target_link_libraries(sim_world PUBLIC uroce_driver uroce_simulated)
 add_executable(sim)
 target_link_libraries(sim PRIVATE sim_world)
 add_test(NAME sim COMMAND sim --seeds 2000)

@@ -16,14 +16,16 @@ static void register_again(struct node *node)
 }
 
 /* As rdma_disconnect does. */
-static void halt(struct end *end)
+void halt(struct end *end)
 {
 	const struct ibv_qp_attr attr = { .qp_state = IBV_QPS_ERR };
 
 	trace("node %td QP %u: halted", end->node - world.nodes, qp_number(end->qp));
+	process_drain(end->node);
 	end->was_halted = true;
 	MUST(qp_modify(end->qp, &attr, IBV_QP_STATE));
 	MUST(qp_modify(end->responder, &attr, IBV_QP_STATE));
+	process_transmit(end->node);
 }
 
 void change_something(struct node *node)
@@ -56,6 +58,7 @@ static void move(struct end *end, enum ibv_qp_state state, int mask)
 	attr.qp_state = state;
 	attr.en_sqd_async_notify = 1;
 	MUST(qp_modify(end->qp, &attr, IBV_QP_STATE | mask));
+	process_transmit(end->node);
 }
 
 static void resume(struct end *end)
@@ -67,24 +70,26 @@ static void resume(struct end *end)
 	move(end, IBV_QPS_RTS, 0);
 }
 
-uint64_t pause_or_resume(struct end *end)
+void pause_or_resume(struct end *end)
 {
 	if (qp_state(end->qp) == IBV_QPS_ERR)
-		return NEVER;
+		return;
 	if (!end->is_paused && end->pauses_left && chance(10)) {
 		end->pauses_left--;
 		end->is_paused = true;
 		end->resume_at = world.net.now + between(1, 300) * MICROSECOND;
 		move(end, IBV_QPS_SQD, IBV_QP_EN_SQD_ASYNC_NOTIFY);
 	}
-	if (!end->is_paused)
-		return NEVER;
-	if (world.net.now < end->resume_at)
-		return end->resume_at;
+	if (!end->is_paused || world.net.now < end->resume_at)
+		return;
 	/* Now and then it does not wait. */
 	if (end->is_drained || chance(2))
 		resume(end);
-	return NEVER;
+}
+
+uint64_t resume_due(const struct end *end)
+{
+	return end->is_drained && qp_state(end->qp) == IBV_QPS_SQD ? end->resume_at : NEVER;
 }
 
 void note_request_sent(struct end *end, uint64_t wr_id)

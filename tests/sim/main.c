@@ -36,6 +36,7 @@ void simulate(uint64_t seed, bool is_verbose)
 	totals.network.duplicated += network->duplicated;
 	totals.network.corrupted += network->corrupted;
 	totals.network.reordered += network->reordered;
+	totals.network.overflowed += network->overflowed;
 	totals.network.pauses += network->pauses;
 }
 
@@ -58,8 +59,15 @@ void print_totals(uint64_t seeds)
 		{ "resizes and re-registrations", totals.changes },
 		{ "retries", totals.retries },
 		{ "RNR waits", totals.rnr_waits },
+		{ "ACKs held", totals.held_acks },
+		{ "posts held", totals.held_posts },
+		{ "times that a thread stood by", totals.standbys },
+		{ "stalls", totals.stalls },
+		{ "deaths", totals.deaths },
+		{ "ACKs sent for the dead", totals.last_acks },
 		{ "packets", totals.network.sent },
 		{ "lost", totals.network.lost },
+		{ "dropped at a full queue", totals.network.overflowed },
 		{ "duplicated", totals.network.duplicated },
 		{ "corrupted", totals.network.corrupted },
 		{ "reordered", totals.network.reordered },

@@ -16,7 +16,8 @@ static bool is_deaf(const struct end *end)
 /* Whether messages between it and its peer can go missing, come twice or change places. */
 static bool is_lossy(const struct end *end)
 {
-	return !end->kind->is_reliable && (!world.is_faultless || world.has_late_receives);
+	return !end->kind->is_reliable &&
+	       (!world.is_faultless || world.has_late_receives || world.has_mortals);
 }
 
 /* Nothing from this request on may take effect. */
@@ -41,6 +42,7 @@ static void show_mercy(void)
 	for (struct end *end = world.ends; end < world.ends + world.end_count; end++)
 		if (!world.is_merciless && end->retries >= end->attr.retry_cnt && !is_broken(end))
 			world.net.is_calm = true;
+	world.net.config.queue = world.net.is_calm && !world.net.config.is_local ? 0 : world.queue;
 }
 
 static void note_retry(struct end *end, const struct fault *fault)
@@ -366,6 +368,10 @@ static void check_arrivals(const struct end *end)
 	if (!is_lossy(end))
 		REQUIRE(end->received >= sent, "%u messages were sent, but %u received", sent,
 			end->received);
+	if (world.is_faultless && !end->peer->was_halted && !made_mistake(end))
+		REQUIRE(sent >= end->promised,
+			"a process received %u messages before it died, but only %u succeeded",
+			end->promised, sent);
 }
 
 void model_check_outcome(void)

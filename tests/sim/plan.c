@@ -8,7 +8,7 @@ static unsigned int pick_rate(unsigned int most)
 	return world.is_faultless || chance(30) ? 0 : between(1, most);
 }
 
-/* Delays and pauses stay well below the shortest ACK timeout. */
+/* Delays, queues and pauses stay well below the shortest ACK timeout. */
 static void plan_network(void)
 {
 	struct simulated_config config = { .seed = random_bits() };
@@ -25,11 +25,35 @@ static void plan_network(void)
 	config.longest_pause = between(1, 20) * MICROSECOND;
 	config.window = chance(50) ? 0 : between(1, 1024U << between(1, 8));
 	config.lanes = between(1, 2);
+	config.is_local = chance(50);
+	config.rate = chance(25) ? 0 : between(500, 12500) * UINT64_C(1000000);
+	if (config.is_local && chance(40))
+		config.latency = config.rate = 0;
+	if (config.is_local || !world.is_faultless)
+		config.queue = world.queue = chance(25) ? 0 : between(1, 1024U << between(3, 8));
+	/* Only a local peer is waited for beyond the ACK timeout. */
+	world.longest_stall = world.is_merciless || config.is_local ? 2 * SECOND : 2 * MILLISECOND;
 	simulated_init(&world.net, &config);
+	trace("%s, %u MB/s, queues of %u bytes", config.is_local ? "local" : "remote",
+	      (unsigned int)(config.rate / 1000000), config.queue);
 	trace("loss %u%%, duplication %u%%, corruption %u%%, reordering %u%%, pauses %u%%, window "
 	      "%u%s",
 	      config.loss, config.duplication, config.corruption, config.reordering, config.pause,
 	      config.window, world.is_merciless ? ", merciless" : "");
+}
+
+static void plan_process(struct node *node)
+{
+	struct habits *habits = &node->habits;
+
+	habits->longest_gap = (chance(85) ? between(1, 10) : between(10, 1500)) * MICROSECOND;
+	habits->idle_polls = chance(25) ? between(0, 3) : between(10, chance(90) ? 50 : 300);
+	habits->arms = chance(30);
+	habits->leaving = chance(50) ? between(1, 4) : 0;
+	habits->chaining = chance(30) ? between(1, 100) : 0;
+	habits->postponing = chance(10) ? between(1, 100) : 0;
+	node->stalls_left = chance(25) ? between(1, 3) : 0;
+	node->is_mortal = world.has_mortals && chance(50);
 }
 
 static void plan_end(struct end *end, enum ibv_mtu mtu)
@@ -74,7 +98,7 @@ static uint32_t pick_length(const struct end *end, const struct work_kind *kind)
 		return sizeof(uint64_t);
 	if (roll < 10 || kind->window_type)
 		return 0;
-	if (roll < 50)
+	if (roll < (end->takes_turns ? 95 : 50))
 		return between(1, MOST_INLINE);
 	if (roll < 75) {
 		uint32_t whole_packets = between(1, 3) * mtu;
@@ -149,8 +173,9 @@ static const struct work_kind *pick_next_kind(const struct end *end,
 					      const struct work_kind *favourite, bool *is_bound)
 {
 	for (;;) {
-		const struct work_kind *kind =
-			favourite && chance(80) ? favourite : pick_work_kind(end->kind);
+		const struct work_kind *kind = favourite && chance(end->takes_turns ? 97 : 80)
+						       ? favourite
+						       : pick_work_kind(end->kind);
 
 		if (kind->window_type != IBV_MW_TYPE_2)
 			return kind;
@@ -169,20 +194,35 @@ static void plan_peer_objects(struct end *peer, struct work *work)
 	peer->lent_count += work->kind->opcode == IBV_WR_SEND_WITH_INV;
 }
 
+/* The operation of most of an end's requests, or NULL. */
+static const struct work_kind *pick_favourite(const struct end *end)
+{
+	const struct work_kind *kind = pick_work_kind(end->kind);
+
+	if (!end->takes_turns)
+		return chance(30) ? kind : NULL;
+	while (kind->opcode != IBV_WR_SEND && kind->opcode != IBV_WR_RDMA_WRITE)
+		kind = pick_work_kind(end->kind);
+	return kind;
+}
+
 static void plan_work(struct end *end, const struct mistake **mistake)
 {
 	uint64_t target[TARGET_LENGTH / sizeof(uint64_t)];
-	const struct work_kind *favourite = chance(30) ? pick_work_kind(end->kind) : NULL;
+	const struct work_kind *favourite = pick_favourite(end);
 	uint64_t due = 0;
 	bool is_bound = false;
 
 	memcpy(target, end->peer->node->arena.actual + end->peer->target, TARGET_LENGTH);
 	end->work_count = chance(15) ? 0 : between(1, MOST_WORK);
+	if (end->takes_turns)
+		end->work_count = MOST_WORK;
 	for (struct work *work = end->work; work < end->work + end->work_count; work++) {
 		work->kind = pick_next_kind(end, favourite, &is_bound);
 		plan_peer_objects(end->peer, work);
 		work->wr_id = random_bits();
-		work->due = due += chance(15) ? between(1, 200) * MICROSECOND : 0;
+		work->due = due +=
+			chance(end->takes_turns ? 2 : 15) ? between(1, 200) * MICROSECOND : 0;
 		work->immediate = (uint32_t)random_bits();
 		work->compare_add = random_bits();
 		work->swap = random_bits();
@@ -207,17 +247,23 @@ void plan_world(void)
 
 	plan_network();
 	world.has_late_receives = chance(40);
+	world.has_mortals = chance(world.is_faultless ? 50 : 20);
 	world.node_count = between(2, MOST_NODES);
 	world.end_count = 2 * between(1, MOST_PAIRS);
-	for (struct node *node = world.nodes; node < world.nodes + world.node_count; node++)
+	for (struct node *node = world.nodes; node < world.nodes + world.node_count; node++) {
 		arena_init(&node->arena, (unsigned int)(node - world.nodes));
+		plan_process(node);
+	}
 	for (struct end *pair = world.ends; pair < world.ends + world.end_count; pair += 2) {
 		const struct qp_kind *kind = pick_qp_kind();
 		enum ibv_mtu mtu = chance(40) ? IBV_MTU_256 : between(IBV_MTU_256, IBV_MTU_4096);
+		bool takes_turns = kind->is_reliable &&
+				   chance(world.has_mortals && world.is_faultless ? 80 : 20);
 
 		/* Both may be on one node. */
 		for (int i = 0; i < 2; i++) {
 			pair[i].kind = kind;
+			pair[i].takes_turns = takes_turns;
 			pair[i].peer = &pair[!i];
 			pair[i].node = &world.nodes[between(0, world.node_count - 1)];
 			plan_end(&pair[i], mtu);

@@ -30,11 +30,6 @@ static void signal_async(struct engine *engine, enum ibv_event_type type, void *
 		fail("asynchronous event %d", type);
 }
 
-static void receive(struct simulated_node *port, const struct datagram *datagram)
-{
-	engine_receive(&container_of(port, struct node, port)->engine, datagram, world.net.now);
-}
-
 static void set_up_node(struct node *node, bool ipv6)
 {
 	static const struct engine_signals signals = { signal_completion, signal_async };
@@ -52,7 +47,7 @@ static void set_up_node(struct node *node, bool ipv6)
 	config.qpn_cursor = chance(50) ? 0 : (uint32_t)random_bits();
 	config.key_secret = random_bits();
 	node->observer = (struct observer){ ~0U, model_notice };
-	simulated_attach(&world.net, &node->port, &config.gids[0], receive);
+	simulated_attach(&world.net, &node->port, &config.gids[0], simulated_keep);
 	engine_init(&node->engine, &config);
 	MUST(pd_create(&node->engine, NULL, &node->pd));
 	MUST(region_create(node->pd, &region, &arena->region));

@@ -1,10 +1,12 @@
 /*
  * The seeded simulation. A seed plans a world: nodes, pairs of QPs and every request. The plan is
- * then run over the simulated network, and the model judges each completion and, last, all memory.
+ * then run through the real driver over the simulated network. The model judges each completion
+ * and, last, all memory; liveness.c judges how long things wait.
  */
 #pragma once
 
 #include "tests/sim/seeds.h"
+#include "transport/driver/driver.h"
 #include "transport/engine/qp.h"
 #include "transport/engine/route.h"
 #include "transport/link/simulated.h"
@@ -21,6 +23,11 @@ enum {
 	TARGET_LENGTH = 20 * 1024,
 	ARENA_LENGTH = 16 << 20,
 };
+
+#define LONGEST_LATENESS (5 * MICROSECOND)	/* of any event */
+#define LONGEST_THREAD_DELAY (20 * MICROSECOND) /* in waking, and again in getting the lock */
+#define STALEST_CLOCK (3 * MICROSECOND)
+#define LONGEST_POSTPONEMENT (100 * MICROSECOND)
 
 /* A node's memory, and beside it what the model says it must hold. */
 struct arena {
@@ -122,8 +129,61 @@ struct sim_cq {
 	bool was_signalled;
 };
 
+/* How a program uses the verbs. */
+struct habits {
+	uint32_t longest_gap;	 /* between its calls */
+	unsigned int idle_polls; /* in a row, before it does something else or sleeps */
+	bool arms;		 /* before it sleeps */
+	/* Chances in percent. */
+	unsigned int leaving;	 /* for some milliseconds, after any call */
+	unsigned int chaining;	 /* a request to the next, in one post */
+	unsigned int postponing; /* a post, as a fault rule can */
+};
+
+struct program {
+	uint64_t called_at, busy_until;
+	unsigned int polls_left;
+	enum idling idling; /* what its last poll was told */
+};
+
+enum thread_state {
+	THREAD_ASLEEP,
+	THREAD_WAKING,
+	THREAD_LOCKING,
+	THREAD_SERVING,
+};
+
+/* The progress thread. */
+struct thread {
+	enum thread_state state;
+	uint64_t runs_at, timer;
+	bool saw_polling;
+};
+
+struct wait {
+	uint64_t since; /* or NEVER */
+	uint64_t attempts;
+};
+
+/* What liveness.c saw after the last call of the driver. */
+struct liveness {
+	struct wait unsent, unread, pause;
+	uint64_t driver_time, engine_time;
+	uint64_t standby_began, standby_seen;
+	bool stands_by, had_deposit;
+};
+
+/* A process with its device. */
 struct node {
 	struct simulated_node port;
+	struct driver driver;
+	struct habits habits;
+	struct program program;
+	struct thread thread;
+	struct liveness liveness;
+	bool is_mortal;
+	unsigned int stalls_left;
+	uint64_t stalled_until;
 	struct engine engine;
 	struct observer observer;
 	struct arena arena;
@@ -144,11 +204,13 @@ struct end {
 	struct ah ah;
 	struct ibv_qp_attr attr;
 	bool signals_all;
-	uint32_t target; /* where in the arena the peer's requests aim */
+	bool takes_turns; /* with its peer: each request is a reply to one of the peer's */
+	uint32_t target;  /* where in the arena the peer's requests aim */
 	struct work work[MOST_WORK];
 	struct planned_receive receives[MOST_WORK];
 	unsigned int work_count, posted, completed, succeeded;
 	unsigned int receive_count, receives_posted, receives_completed, received;
+	unsigned int promised; /* messages received when its process died with their ACK held */
 	uint32_t retried_psn;
 	unsigned int retries; /* in a row, of that PSN */
 	unsigned int last_wqe_events;
@@ -167,6 +229,7 @@ struct end {
 struct totals {
 	uint64_t requests, failed_requests, bytes, datagrams_received, retries, rnr_waits;
 	uint64_t uc_received, shared_received, srq_limits, drains, invalidations, changes;
+	uint64_t held_acks, held_posts, standbys, stalls, deaths, last_acks;
 	struct simulated_totals network;
 };
 
@@ -175,7 +238,9 @@ struct world {
 	bool is_verbose;
 	bool is_faultless;
 	bool is_merciless; /* otherwise a request's last attempt meets a calm network */
-	bool has_late_receives;
+	bool has_late_receives, has_mortals;
+	uint64_t longest_stall;
+	uint32_t queue; /* the network's, but for last attempts */
 	struct simulated_network net;
 	struct node nodes[MOST_NODES];
 	struct end ends[2 * MOST_PAIRS];
@@ -264,10 +329,34 @@ void windows_check(const struct end *end);
 /* changes.c */
 uint32_t cq_size_needed(void);
 void change_something(struct node *node);
-/* Returns when it next has something to do. */
-uint64_t pause_or_resume(struct end *end);
+void halt(struct end *end);
+void pause_or_resume(struct end *end);
+uint64_t resume_due(const struct end *end);
 void note_request_sent(struct end *end, uint64_t wr_id);
 void note_drained(struct end *end);
+
+/* program.c */
+void program_start(struct node *node);
+uint64_t program_due(const struct node *node);
+void program_step(struct node *node);
+void program_finish(struct node *node);
+
+/* process.c */
+void process_start(struct node *node);
+uint64_t process_due(const struct node *node);
+void process_step(struct node *node);
+/* The driver's part in the program's calls. */
+void process_posted(struct node *node, const struct qp *qp);
+int process_poll(struct node *node, struct cq *cq, int most, struct ibv_wc *completions);
+void process_arm(struct node *node);
+void process_transmit(struct node *node);
+void process_drain(struct node *node);
+
+/* liveness.c */
+void liveness_start(struct node *node);
+void liveness_note_call(struct node *node);
+/* `now` is NEVER when nothing is left to happen. */
+void liveness_check(struct node *node, uint64_t now);
 
 /* run.c */
 void run(void);
