@@ -6,7 +6,11 @@
 /* A directory of the tree with nothing in it. */
 #define TREE_EMPTY_DIRECTORY "empty"
 
-#define UVERBS_NAME "uverbs0"
+#define VERBS_CLASS "class/infiniband_verbs"
+/* A NIC's node is this, and its place in the host's list. */
+#define UVERBS_STEM "uverbs"
+/* In each NIC's device/modalias. libibverbs finds the provider by it, whatever the NIC's name. */
+#define NIC_MODALIAS "platform:uroce"
 #define RDMA_CM_NAME "rdma_cm"
 
 /* A character device that anyone may open, that has no ioctl, and on which every write fails. */

@@ -69,7 +69,7 @@ void word_wrong_route(struct complaint *words, const struct way *way)
 			      settings->netdev);
 		return;
 	}
-	complaint_add(words, " But " DEVICE_NAME " is on %s", settings->netdev);
+	complaint_add(words, " But %s is on %s", settings->name, settings->netdev);
 	if (routing_find_entry(way->routing, way->peer, NULL, settings->ifindex, &ours) ||
 	    ours.ifindex != settings->ifindex) {
 		complaint_add(words, ", which has no route there. Run with --netdev %s.",

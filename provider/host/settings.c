@@ -1,6 +1,5 @@
 #include "provider/host/settings.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -8,7 +7,9 @@
 #include <sys/auxv.h>
 #include <sys/random.h>
 
+#include "provider/host/traits.h"
 #include "provider/os/clock.h"
+#include "provider/text/parse.h"
 #include "transport/base/address.h"
 #include "transport/base/hash.h"
 #include "transport/base/keyed.h"
@@ -18,6 +19,8 @@
 #define LONE_ADDRESS_GIDS 4
 #define LARGEST_TIMEOUT_CODE 31
 #define GUID_OUI_SHIFT 40
+/* Unset if there is one NIC. */
+#define NIC_COUNT_VARIABLE "UROCE_NICS"
 
 struct value {
 	char text[PATH_MAX];
@@ -32,16 +35,9 @@ static const char *const io_names[] = {
 static int parse_number(const char *text, unsigned int least, unsigned int most,
 			unsigned int *number)
 {
-	uint64_t value = 0;
+	uint64_t value;
 
-	if (!*text)
-		return -EINVAL;
-	for (; *text; text++) {
-		if (*text < '0' || *text > '9' || value > most)
-			return -EINVAL;
-		value = value * 10 + (uint64_t)(*text - '0');
-	}
-	if (value < least || value > most)
+	if (!parse_decimal(text, &value) || value < least || value > most)
 		return -EINVAL;
 	*number = (unsigned int)value;
 	return 0;
@@ -102,19 +98,10 @@ static int parse_strict(struct settings *settings, const char *text)
 
 int settings_parse_memlock(struct settings *settings, const char *text)
 {
-	static const char units[] = "KMGT";
-	size_t digits = strspn(text, "0123456789");
-	const char *unit =
-		text[digits] ? strchr(units, toupper((unsigned char)text[digits])) : NULL;
-	unsigned int shift = unit ? 10 * (unsigned int)(unit - units + 1) : 0;
-	uint64_t number = strtoull(text, NULL, 10);
-
 	settings->has_memlock = strcmp(text, "unlimited") != 0;
-	settings->memlock = number << shift;
-	if (!settings->has_memlock)
-		return 0;
-	return digits && !text[digits + !!unit] && number <= (uint64_t)INT64_MAX >> shift ? 0
-											  : -EINVAL;
+	settings->memlock = 0;
+	return !settings->has_memlock || parse_size(text, INT64_MAX, &settings->memlock) ? 0
+											 : -EINVAL;
 }
 
 static int parse_memlock(struct settings *settings, const char *text)
@@ -129,16 +116,15 @@ static void format_memlock(const struct settings *settings, struct value *value)
 		snprintf(value->text, sizeof(value->text), "%" PRIu64, settings->memlock);
 }
 
+int settings_parse_seed(struct settings *settings, const char *text)
+{
+	settings->has_seed = true;
+	return parse_u64(text, &settings->seed) ? 0 : -EINVAL;
+}
+
 static int parse_seed(struct settings *settings, const char *text)
 {
-	char *end;
-
-	if (!*text)
-		return 0;
-	errno = 0;
-	settings->seed = strtoull(text, &end, 10);
-	settings->has_seed = true;
-	return isdigit((unsigned char)*text) && !*end && !errno ? 0 : -EINVAL;
+	return *text ? settings_parse_seed(settings, text) : 0;
 }
 
 static void format_seed(const struct settings *settings, struct value *value)
@@ -175,6 +161,29 @@ int settings_parse_netdev(struct settings *settings, const char *text)
 		return -EINVAL;
 	return copy_text(settings->netdev, sizeof(settings->netdev), text, strlen(text));
 }
+
+int settings_parse_address(struct settings *settings, const char *text)
+{
+	size_t length = strcspn(text, "%");
+	struct address_text bare;
+
+	if (copy_text(bare.text, sizeof(bare.text), text, length) ||
+	    !address_parse(bare.text, &settings->addresses[0]))
+		return -EINVAL;
+	settings->address_count = 1;
+	return text[length] ? settings_parse_netdev(settings, text + length + 1) : 0;
+}
+
+/* One of these that is empty leaves the default. */
+#define TRAIT_PARSER(name, set) \
+	static int parse_##name(struct settings *settings, const char *text) \
+	{ \
+		return *text ? set(settings, text, &(struct complaint){ "" }) : 0; \
+	}
+
+TRAIT_PARSER(nic_name, traits_set_name)
+TRAIT_PARSER(limits, traits_set_limits)
+TRAIT_PARSER(no_kindness, traits_drop_kindnesses)
 
 static int parse_ifindex(struct settings *settings, const char *text)
 {
@@ -258,6 +267,9 @@ struct address_list_text settings_address_list(const struct settings *settings)
 	}
 
 FORMATTER(addresses, "%s", settings_address_list(settings).text)
+FORMATTER(nic_name, "%s", settings->name)
+FORMATTER(limits, "%s", traits_limit_list(settings).text)
+FORMATTER(no_kindness, "%s", traits_dropped_kindness_list(settings).text)
 FORMATTER(whole_netdev, "%d", settings->whole_netdev)
 FORMATTER(netdev, "%s", settings->netdev)
 FORMATTER(ifindex, "%u", settings->ifindex)
@@ -274,18 +286,27 @@ FORMATTER(trace, "%s", settings->trace.path)
 FORMATTER(trace_json, "%d", settings->trace.json)
 FORMATTER(agent, "%s", settings->agent)
 
-/* The first one tells whether there is a device. One that is unset is parsed as empty. */
-static const struct variable {
+/* One that is unset is parsed as empty. */
+struct variable {
 	const char *name;
 	int (*parse)(struct settings *settings, const char *text);
 	void (*format)(const struct settings *settings, struct value *value);
-} variables[] = {
+};
+
+/* For NIC 1 the names end in _1, and so on. The first tells whether there is a host at all. */
+static const struct variable nic_variables[] = {
 	{ "UROCE_ADDRESSES", parse_addresses, format_addresses },
+	{ "UROCE_NAME", parse_nic_name, format_nic_name },
+	{ "UROCE_LIMITS", parse_limits, format_limits },
+	{ "UROCE_NO_KINDNESS", parse_no_kindness, format_no_kindness },
 	{ "UROCE_WHOLE_NETDEV", parse_whole_netdev, format_whole_netdev },
 	{ "UROCE_NETDEV", settings_parse_netdev, format_netdev },
 	{ "UROCE_IFINDEX", parse_ifindex, format_ifindex },
 	{ "UROCE_PORT", settings_parse_port, format_port },
 	{ "UROCE_MTU", settings_parse_mtu, format_mtu },
+};
+
+static const struct variable run_variables[] = {
 	{ "UROCE_IO", settings_parse_io, format_io },
 	{ "UROCE_QUIET", parse_quiet, format_quiet },
 	{ "UROCE_STRICT", parse_strict, format_strict },
@@ -300,39 +321,98 @@ static const struct variable {
 	{ "UROCE_AGENT", parse_agent, format_agent },
 };
 
-int settings_from_environment(struct settings *settings)
-{
-	*settings = (struct settings){ DEVICE_NAME, OWN_LIMITS };
-	if (!secure_getenv(variables[0].name))
-		return -ENOENT;
-	for (size_t i = 0; i < ARRAY_SIZE(variables); i++) {
-		const char *text = secure_getenv(variables[i].name);
+struct variable_name {
+	char text[48];
+};
 
-		if (variables[i].parse(settings, text ? text : ""))
-			return -EINVAL;
-	}
-	return 0;
+static struct variable_name name_for(const struct variable *variable, unsigned int index)
+{
+	struct variable_name name;
+
+	if (index)
+		snprintf(name.text, sizeof(name.text), "%s_%u", variable->name, index);
+	else
+		snprintf(name.text, sizeof(name.text), "%s", variable->name);
+	return name;
+}
+
+static int get(const struct variable *variable, unsigned int index, struct settings *settings)
+{
+	const char *text = secure_getenv(name_for(variable, index).text);
+
+	return variable->parse(settings, text ? text : "");
+}
+
+int settings_of_nic_at(unsigned int index, struct settings *settings)
+{
+	const char *count_text = secure_getenv(NIC_COUNT_VARIABLE);
+	unsigned int count = 1;
+	int error = 0;
+
+	*settings = (struct settings){ .index = index, .limits = OWN_LIMITS };
+	snprintf(settings->name, sizeof(settings->name), NIC_NAME_STEM "%u", index);
+	if (!secure_getenv(nic_variables[0].name))
+		return -ENOENT;
+	if (count_text && *count_text && parse_number(count_text, 1, MAX_NICS, &count))
+		return -EINVAL;
+	if (index >= count)
+		return -ENODEV;
+	for (size_t i = 0; i < ARRAY_SIZE(nic_variables) && !error; i++)
+		error = get(&nic_variables[i], index, settings);
+	for (size_t i = 0; i < ARRAY_SIZE(run_variables) && !error; i++)
+		error = get(&run_variables[i], 0, settings);
+	return error;
 }
 
 int settings_of_nic(const char *name, struct settings *settings)
 {
-	int error = settings_from_environment(settings);
+	for (unsigned int index = 0;; index++) {
+		int error = settings_of_nic_at(index, settings);
 
-	return error || !strcmp(name, settings->name) ? error : -ENODEV;
+		if (error || !strcmp(name, settings->name))
+			return error;
+	}
 }
 
-int settings_to_environment(const struct settings *settings,
-			    int (*put)(const char *name, const char *value, void *context),
-			    void *context)
+int settings_from_environment(struct settings *settings)
+{
+	return settings_of_nic_at(0, settings);
+}
+
+static int put_variables(const struct variable *variables, size_t count,
+			 const struct settings *settings, unsigned int index, put_variable *put,
+			 void *context)
 {
 	struct value value;
 	int error = 0;
 
-	for (size_t i = 0; i < ARRAY_SIZE(variables) && !error; i++) {
+	for (size_t i = 0; i < count && !error; i++) {
 		variables[i].format(settings, &value);
-		error = put(variables[i].name, value.text, context);
+		error = put(name_for(&variables[i], index).text, value.text, context);
 	}
 	return error;
+}
+
+int host_to_environment(const struct host_nics *host, put_variable *put, void *context)
+{
+	char count[16] = "";
+	int error;
+
+	if (host->nic_count > 1)
+		snprintf(count, sizeof(count), "%u", host->nic_count);
+	error = put(NIC_COUNT_VARIABLE, count, context);
+	for (unsigned int index = 0; index < host->nic_count && !error; index++)
+		error = put_variables(nic_variables, ARRAY_SIZE(nic_variables), host->nics[index],
+				      index, put, context);
+	return error ? error
+		     : put_variables(run_variables, ARRAY_SIZE(run_variables), host->nics[0], 0,
+				     put, context);
+}
+
+int settings_to_environment(const struct settings *settings, put_variable *put, void *context)
+{
+	return host_to_environment(&(struct host_nics){ 1, { (struct settings *)settings } }, put,
+				   context);
 }
 
 static unsigned int filled_gids(const struct settings *settings)

@@ -1,4 +1,7 @@
-/* What the command decided about the device. It reaches programs through the environment. */
+/*
+ * The host as the command described it: a list of NICs, each with its own data and with what holds
+ * for the whole run. It reaches programs through the environment.
+ */
 #pragma once
 
 #include <limits.h>
@@ -7,9 +10,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "provider/host/kindness.h"
 #include "transport/engine/api/limits.h"
 
-#define DEVICE_NAME "uroce0"
+/* A NIC that is given no name has this one, with its place in the list. */
+#define NIC_NAME_STEM "uroce"
+#define DEVICE_NAME NIC_NAME_STEM "0"
+#define NIC_NAME_SIZE 64
 #define DEVICE_PORT 1
 #define DEVICE_VENDOR_ID 0x027572 /* a locally administered OUI */
 #define DEVICE_PART_ID 0x7563
@@ -37,8 +44,11 @@ struct trace_target {
 };
 
 struct settings {
-	char name[64];
+	/* The NIC's own. */
+	char name[NIC_NAME_SIZE];
+	unsigned int index; /* in the host's list */
 	struct limits limits;
+	unsigned int dropped_kindnesses; /* a bit for each that is turned off */
 	struct in6_addr addresses[MAX_ADDRESSES];
 	unsigned int address_count;
 	bool whole_netdev; /* the addresses are all of the interface's, not one that was chosen */
@@ -46,6 +56,8 @@ struct settings {
 	unsigned int ifindex;
 	uint16_t port;	  /* UDP */
 	unsigned int mtu; /* the port's active MTU in bytes, 256 to 4096 */
+
+	/* The same for all NICs of a run. */
 	enum io_choice io;
 	bool quiet; /* no explanations */
 	bool has_memlock;
@@ -61,16 +73,33 @@ struct settings {
 	char agent[PATH_MAX]; /* the agent's executable */
 };
 
-/* Returns 0, -ENOENT outside `uroce run`, or -EINVAL. */
-int settings_from_environment(struct settings *settings);
+struct host_nics {
+	unsigned int nic_count;
+	struct settings *nics[MAX_NICS];
+};
 
-/* The same for the NIC of that name, or -ENODEV if the host has none. */
+/* Returns 0, -ENOENT outside `uroce run`, -ENODEV past the last NIC, or -EINVAL. */
+int settings_of_nic_at(unsigned int index, struct settings *settings);
+
+/* The same for the NIC of that name. */
 int settings_of_nic(const char *name, struct settings *settings);
 
-/* Calls `put` for every variable until it fails. An empty value means that it is to be unset. */
-int settings_to_environment(const struct settings *settings,
-			    int (*put)(const char *name, const char *value, void *context),
-			    void *context);
+/* The same for the first NIC, which serves rdma_cm. To an agent, that is its own. */
+int settings_from_environment(struct settings *settings);
+
+/* An empty value means that the variable is to be unset. */
+typedef int put_variable(const char *name, const char *value, void *context);
+
+/* Calls `put` for every variable until it fails. */
+int host_to_environment(const struct host_nics *host, put_variable *put, void *context);
+
+/* The same for a host with this NIC alone. */
+int settings_to_environment(const struct settings *settings, put_variable *put, void *context);
+
+static inline bool settings_is_kind(const struct settings *settings, enum kindness kindness)
+{
+	return !(settings->dropped_kindnesses >> kindness & 1);
+}
 
 /* The values that the command's flags share with the environment. Each returns 0 or -EINVAL. */
 int settings_parse_port(struct settings *settings, const char *text);
@@ -79,6 +108,9 @@ int settings_parse_memlock(struct settings *settings, const char *text);
 int settings_parse_io(struct settings *settings, const char *text);
 int settings_parse_cm_timeout_ms(struct settings *settings, const char *text);
 int settings_parse_netdev(struct settings *settings, const char *text);
+/* One address, which may name its interface as in fe80::1%eth0. */
+int settings_parse_address(struct settings *settings, const char *text);
+int settings_parse_seed(struct settings *settings, const char *text);
 
 bool settings_has_address(const struct settings *settings, const struct in6_addr *address);
 

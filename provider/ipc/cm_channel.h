@@ -41,8 +41,10 @@ struct cm_open {
 	uint32_t mtu;	     /* in bytes */
 	uint32_t cm_timeout; /* a try waits 4.096 us << cm_timeout */
 	uint32_t wants_explanations;
-	char pcap[PATH_MAX];   /* or empty */
-	char ledger[PATH_MAX]; /* or empty */
+	uint32_t dropped_kindnesses; /* as in struct settings */
+	uint32_t wants_notes;	     /* of the kindnesses that it has needed */
+	char pcap[PATH_MAX];	     /* or empty */
+	char ledger[PATH_MAX];	     /* or empty */
 	char program[64];
 	struct trace_target trace;
 	uint64_t secret; /* that the process' first PSNs are drawn from; 0 for a fresh one */

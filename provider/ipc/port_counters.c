@@ -56,22 +56,22 @@ static uint64_t network_identity(void)
 }
 
 /* Beside the tree, which must not change, and which devices of several namespaces may share. */
-static int open_totals(const char *tree, int flags)
+static int open_totals(const char *tree, const char *nic_name, int flags)
 {
 	uint64_t network = network_identity();
 	char path[512];
 
 	if (!tree || !network ||
-	    (size_t)snprintf(path, sizeof(path), "%s.counters.%ju", tree, (uintmax_t)network) >=
-		    sizeof(path))
+	    (size_t)snprintf(path, sizeof(path), "%s.counters.%s.%ju", tree, nic_name,
+			     (uintmax_t)network) >= sizeof(path))
 		return -1;
 	return open(path, flags | O_CLOEXEC | O_NOFOLLOW, S_IRUSR | S_IWUSR);
 }
 
-struct port_counters port_counters_load(const char *tree)
+struct port_counters port_counters_of(const char *tree, const char *nic_name)
 {
 	struct totals_file file = { 0 };
-	int fd = open_totals(tree, O_RDONLY);
+	int fd = open_totals(tree, nic_name, O_RDONLY);
 
 	if (fd < 0)
 		return file.totals;
@@ -81,10 +81,19 @@ struct port_counters port_counters_load(const char *tree)
 	return file.totals;
 }
 
+struct port_counters port_counters_load(const char *tree)
+{
+	struct settings own;
+
+	return port_counters_of(settings_from_environment(&own) ? NULL : tree, own.name);
+}
+
 int port_counters_save(const char *tree, const struct port_counters *totals)
 {
 	struct totals_file file = { this_boot(), *totals };
-	int fd = open_totals(tree, O_WRONLY | O_CREAT);
+	struct settings own;
+	int fd = settings_from_environment(&own) ? -1
+						 : open_totals(tree, own.name, O_WRONLY | O_CREAT);
 	bool is_saved = fd >= 0 && write(fd, &file, sizeof(file)) == sizeof(file);
 
 	if (fd >= 0)

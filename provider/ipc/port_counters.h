@@ -7,7 +7,8 @@
 
 #include "provider/host/settings.h"
 
-#define PORT_FOLDER "class/infiniband/" DEVICE_NAME "/ports/1"
+/* A format, for the NIC's name. */
+#define PORT_FOLDER "class/infiniband/%s/ports/1"
 
 /* The standard ones count data in words of four bytes. */
 #define STANDARD_COUNTERS(X) \
@@ -70,6 +71,9 @@ struct port_counters {
 	uint64_t values[PORT_COUNTER_COUNT];
 };
 
-/* What the device's last agent left since the boot, or zeros. `tree` may be NULL. */
+/* What the NIC's last agent left since the boot, or zeros. `tree` may be NULL. */
+struct port_counters port_counters_of(const char *tree, const char *nic_name);
+
+/* For an agent, about its own NIC. */
 struct port_counters port_counters_load(const char *tree);
 int port_counters_save(const char *tree, const struct port_counters *totals);

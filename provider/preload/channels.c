@@ -216,6 +216,8 @@ static int request_channel(int connection, struct reply *reply)
 	struct cm_open request = { .type = REQUEST_OPEN_CHANNEL,
 				   .mtu = table.settings.mtu,
 				   .cm_timeout = table.settings.cm_timeout,
+				   .dropped_kindnesses = table.settings.dropped_kindnesses,
+				   .wants_notes = table.settings.strict,
 				   .wants_explanations = !table.settings.quiet };
 	struct descriptors own_stderr = { printer_has_stderr(), { STDERR_FILENO } };
 	struct descriptors token;

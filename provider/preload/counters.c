@@ -14,25 +14,39 @@
 #include "provider/ipc/port_counters.h"
 #include "provider/preload/paths.h"
 
-#define ROW(folder, name, value) { #name, PORT_FOLDER "/" folder "/" #name },
+#define ROW(folder, name, value) { folder, #name },
 static const struct {
-	const char *name, *path;
+	const char *folder, *name;
 } counters[] = { PORT_COUNTERS(ROW) };
 
-/* By its last name and its inode, so that it may be reached by any path. Or -1. */
-static int find_counter(const char *path, int fd)
+/* By the path's last name. Or -1. */
+static int find_counter(const char *path)
 {
 	const char *slash = strrchr(path, '/');
 	const char *name = slash ? slash + 1 : path;
-	struct path_buffer buffer;
-	struct stat opened, ours;
 
 	for (int i = 0; i < PORT_COUNTER_COUNT; i++)
-		if (!strcmp(name, counters[i].name) && !fstat(fd, &opened) &&
-		    !stat(path_in_tree(counters[i].path, &buffer), &ours) &&
-		    opened.st_ino == ours.st_ino && opened.st_dev == ours.st_dev)
+		if (!strcmp(name, counters[i].name))
 			return i;
 	return -1;
+}
+
+/* By the inode, so that the file may be reached by any path. */
+static bool find_nic(int fd, int counter, struct settings *settings)
+{
+	struct path_buffer relative, buffer;
+	struct stat opened, ours;
+
+	if (fstat(fd, &opened))
+		return false;
+	for (unsigned int index = 0; !settings_of_nic_at(index, settings); index++) {
+		snprintf(relative.text, sizeof(relative.text), PORT_FOLDER "/%s/%s", settings->name,
+			 counters[counter].folder, counters[counter].name);
+		if (!stat(path_in_tree(relative.text, &buffer), &ours) &&
+		    opened.st_ino == ours.st_ino && opened.st_dev == ours.st_dev)
+			return true;
+	}
+	return false;
 }
 
 static bool ask(int agent, struct port_counters *values)
@@ -51,17 +65,13 @@ static bool ask(int agent, struct port_counters *values)
 	return is_whole;
 }
 
-/* Not inlined: every open passes through its caller, and the settings are large. */
-__attribute__((noinline)) static uint64_t value_of(const char *tree, int index)
+static uint64_t value_of(const char *tree, const struct settings *settings, int index)
 {
+	int agent = agent_name_connect(&settings->addresses[0], settings->port);
 	struct port_counters values;
-	struct settings settings;
-	int agent = settings_from_environment(&settings)
-			    ? -1
-			    : agent_name_connect(&settings.addresses[0], settings.port);
 
 	if (agent < 0 || !ask(agent, &values))
-		values = port_counters_load(tree);
+		values = port_counters_of(tree, settings->name);
 	if (agent >= 0)
 		descriptor_close(agent);
 	return values.values[index];
@@ -80,15 +90,24 @@ static void replace(int fd, uint64_t value)
 	descriptor_close(file);
 }
 
+/* Not inlined: every open passes through its caller, and the settings are large. */
+__attribute__((noinline)) static void make_live(const char *tree, int fd, int counter)
+{
+	struct settings settings;
+
+	if (find_nic(fd, counter, &settings))
+		replace(fd, value_of(tree, &settings, counter));
+}
+
 void counter_opened(const char *tree, const char *path, int fd)
 {
 	int saved_errno = errno;
-	int index = find_counter(path, fd);
+	int index = find_counter(path);
 	int cancellation;
 
 	if (index >= 0) {
 		pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
-		replace(fd, value_of(tree, index));
+		make_live(tree, fd, index);
 		pthread_setcancelstate(cancellation, NULL);
 	}
 	errno = saved_errno;

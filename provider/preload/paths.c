@@ -1,7 +1,11 @@
 #include "provider/preload/paths.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "provider/host/nodes.h"
 #include "provider/preload/counters.h"
@@ -15,14 +19,8 @@
 static const char *const class_prefixes[] = { "/sys/class/infiniband",
 					      "/sys/class/misc/" RDMA_CM_NAME };
 
-static const struct node {
-	const char *name;
-	char stand_in[sizeof(STAND_IN)]; /* a copy each, since its address tells the node */
-	int (*opened)(int fd);
-} nodes[] = {
-	{ UVERBS_NAME, STAND_IN, uverbs_opened },
-	{ RDMA_CM_NAME, STAND_IN, rdma_cm_opened },
-};
+/* A copy for each kind of node, since its address tells the kind. */
+static const char uverbs_stand_in[] = STAND_IN, rdma_cm_stand_in[] = STAND_IN;
 
 static struct path_buffer tree_at_start;
 
@@ -68,12 +66,23 @@ static const char *after_prefix(const char *path, const char *prefix)
 	return path;
 }
 
+/* The tree has a node for each NIC. The raw call passes by our own stand-in for access(). */
+static bool exists(const char *path)
+{
+	int saved = errno;
+	bool found = !syscall(SYS_faccessat, AT_FDCWD, path, F_OK);
+
+	errno = saved;
+	return found;
+}
+
 static const char *map_node(const char *path, const char *name, struct path_buffer *buffer)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(nodes); i++)
-		if (!strcmp(name, nodes[i].name))
-			return nodes[i].stand_in;
-	return path_in_tree(path, buffer);
+	const char *in_tree = path_in_tree(path, buffer);
+
+	if (!strcmp(name, RDMA_CM_NAME))
+		return rdma_cm_stand_in;
+	return after_prefix(name, UVERBS_STEM) && exists(in_tree) ? uverbs_stand_in : in_tree;
 }
 
 const char *path_map(const char *path, struct path_buffer *buffer)
@@ -94,9 +103,10 @@ const char *path_map(const char *path, struct path_buffer *buffer)
 int path_opened(const char *mapped, int fd)
 {
 	/* By pointer: a program that opens the stand-in by its own name gets just that. */
-	for (size_t i = 0; i < ARRAY_SIZE(nodes); i++)
-		if (fd >= 0 && mapped == nodes[i].stand_in)
-			return nodes[i].opened(fd);
+	if (fd >= 0 && mapped == uverbs_stand_in)
+		return uverbs_opened(fd);
+	if (fd >= 0 && mapped == rdma_cm_stand_in)
+		return rdma_cm_opened(fd);
 	if (fd >= 0 && paths_active())
 		counter_opened(paths_tree(), mapped, fd);
 	return fd;

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "provider/os/output.h"
 #include "provider/preload/explanations.h"
 #include "provider/preload/lookout.h"
 #include "transport/base/util.h"
@@ -173,16 +174,28 @@ ssize_t rdma_cm_write(const struct channel *channel, const void *command, size_t
 	return error ? error : (ssize_t)length;
 }
 
+static void linger(const struct settings *settings)
+{
+	if (settings->strict)
+		output_say(KINDNESS_NOTE
+			   "rdma_get_cm_event was called on a channel that is closed. uroce holds "
+			   "its failure (EBADF) back for a second. End the event thread before "
+			   "rdma_destroy_event_channel." KINDNESS_ADVICE,
+			   kindness_name(KINDNESS_CLOSED_CHANNEL));
+	sleep(1);
+}
+
 void rdma_cm_linger(const void *command, size_t length)
 {
+	const struct settings *settings = channel_settings();
 	struct rdma_ucm_cmd_hdr header;
 
-	if (!channel_settings()->address_count || !command ||
-	    length != sizeof(header) + sizeof(struct rdma_ucm_get_event))
+	if (!settings->address_count || !settings_is_kind(settings, KINDNESS_CLOSED_CHANNEL) ||
+	    !command || length != sizeof(header) + sizeof(struct rdma_ucm_get_event))
 		return;
 	memcpy(&header, command, sizeof(header));
 	if (header.cmd == RDMA_USER_CM_CMD_GET_EVENT && header.in == length - sizeof(header))
-		sleep(1);
+		linger(settings);
 	errno = EBADF;
 }
 

@@ -12,6 +12,7 @@ ssize_t rdma_cm_write(const struct channel *channel, const void *command, size_t
 /*
  * For a write that failed with EBADF. Many programs, rping among them, close a channel under its
  * event thread and then exit. On Linux that thread is by then asleep in the kernel, since tearing
- * down takes longer there. So if this is its call, the failure comes only after a second.
+ * down takes longer there. So if this is its call, the failure comes only after a second. This is
+ * the kindness closed-channel.
  */
 void rdma_cm_linger(const void *command, size_t length);

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "provider/host/settings.h"
+#include "provider/host/nodes.h"
 #include "provider/os/output.h"
 #include "provider/verbs/abi_layout.h"
 #include "transport/base/util.h"
@@ -18,7 +18,7 @@ enum {
 	FIRST_ABI_NUMBER = 34,
 	LAST_ABI_NUMBER = 999,
 	QP_IS_EXTENDED = 2,
-	MATCH_BY_NAME = 2,
+	MATCH_BY_MODALIAS = 2,
 	/* The library's own fields, whose number may grow, follow the public structure. */
 	DEVICE_SIZE = sizeof(struct ibv_device) + 512,
 };
@@ -230,7 +230,7 @@ static int find_library(struct complaint *complaint)
 void abi_register(const struct abi_provider *provider)
 {
 	static const struct match matches[] = {
-		{ .pattern = "rdma_device:*N" DEVICE_NAME, .kind = MATCH_BY_NAME },
+		{ .pattern = NIC_MODALIAS, .kind = MATCH_BY_MODALIAS },
 		{ 0 },
 	};
 	static const struct driver driver = { .name = "uroce",

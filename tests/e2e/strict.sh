@@ -8,6 +8,8 @@ need ibv_rc_pingpong ibv_ud_pingpong ib_write_lat rping udaddy rstream
 topology address
 side_flags[server]+=' --strict'
 side_flags[client]+=' --strict'
+# rping may close its channel under its event thread. That is a note, and no finding.
+allow_explanation '^uroce: strict: note: rdma_get_cm_event was called on a channel that is closed'
 
 # These send from the buffer that they receive into.
 pair ibv_rc_pingpong -g 1 -c -e -n 50

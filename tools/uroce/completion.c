@@ -68,7 +68,7 @@ static void end_lookup(void)
 static void print_flags(const struct subcommand *subcommand)
 {
 	printf("\t%s) echo '", subcommand->name);
-	for (const struct flag *flag = flags; flag->name; flag++)
+	for (const struct flag *flag = flag_next(NULL); flag; flag = flag_next(flag))
 		if (flag_applies(flag, subcommand->flag_groups))
 			printf(" %s", flag->name);
 	puts("' ;;");
@@ -96,7 +96,7 @@ void print_completion(const struct subcommand *const *subcommands)
 	end_lookup();
 
 	begin_lookup("value");
-	for (const struct flag *flag = flags; flag->name; flag++)
+	for (const struct flag *flag = flag_next(NULL); flag; flag = flag_next(flag))
 		if (flag->value)
 			printf("\t%s) echo '%s' ;;\n", flag->name, flag->value);
 	end_lookup();

@@ -9,8 +9,8 @@
 
 #include "provider/ipc/agent_client.h"
 #include "provider/os/socket_options.h"
-#include "tools/uroce/device.h"
 #include "tools/uroce/network.h"
+#include "tools/uroce/parts.h"
 #include "transport/base/address.h"
 
 #define OLDEST_RELEASE 36
@@ -58,13 +58,13 @@ static enum verdict examine_device(struct patient *patient, struct complaint *wo
 	struct settings *settings = patient->settings;
 	struct complaint complaint;
 
-	if (find_own_part("uroce-agent", settings->agent, &complaint) ||
+	if (find_own_part(AGENT_FILE, settings->agent, &complaint) ||
 	    network_settle(settings, &complaint)) {
 		complaint_add(words, " %s.", complaint.text);
 		return VERDICT_PROBLEM;
 	}
-	complaint_add(words, " " DEVICE_NAME " has %s on %s.", settings_address_list(settings).text,
-		      settings->netdev);
+	complaint_add(words, " %s has %s on %s.", settings->name,
+		      settings_address_list(settings).text, settings->netdev);
 	return VERDICT_OK;
 }
 
@@ -83,7 +83,7 @@ static enum verdict examine_uring(struct patient *patient, struct complaint *wor
 {
 	struct complaint complaint;
 
-	if (!device_check_uring(&complaint)) {
+	if (!network_check_uring(&complaint)) {
 		complaint_add(words, " It is available.");
 		return VERDICT_OK;
 	}

@@ -35,9 +35,8 @@ static enum verdict examine_source(struct patient *patient, struct complaint *wo
 	struct host_route route;
 
 	if (!source) {
-		complaint_add(words,
-			      " " DEVICE_NAME " has no IPv%d address. Give it one with --addr.",
-			      address_is_ipv4(&patient->peer) ? 4 : 6);
+		complaint_add(words, " %s has no IPv%d address. Give it one with --addr.",
+			      settings->name, address_is_ipv4(&patient->peer) ? 4 : 6);
 		return VERDICT_PROBLEM;
 	}
 	if (!look_up(patient, NULL, &route) && device_has_gid(settings, &route.source))

@@ -31,6 +31,6 @@ const struct subcommand env_subcommand = {
 	.description =
 		"Prints commands for a POSIX shell. After `eval \"$(uroce env)\"`, every program\n"
 		"that the shell starts sees the RDMA device " DEVICE_NAME ".",
-	.flag_groups = FLAGS_DEVICE,
+	.flag_groups = FLAGS_DEVICE | FLAGS_HOST,
 	.run = run,
 };

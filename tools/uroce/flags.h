@@ -1,9 +1,9 @@
-/* The flags of all subcommands. */
+/* Reads flags by their tables, which are in the flags_*.c files. */
 #pragma once
 
-#include "provider/host/settings.h"
-#include "provider/ipc/ledger.h"
-#include "provider/text/complaint.h"
+#include <errno.h>
+
+#include "tools/uroce/options.h"
 #include "transport/base/util.h"
 
 /* A subcommand names the groups that it takes. */
@@ -15,40 +15,10 @@ enum flag_group {
 	FLAGS_JUNIT = BIT(3),
 	FLAGS_DECODE = BIT(4),
 	FLAGS_CONFORM = BIT(5),
+	FLAGS_HOST = BIT(6),
 	FLAGS_AGENTS = BIT(10),
 	FLAGS_STAT = BIT(11),
 	FLAGS_SWITCH = BIT(12),
-};
-
-struct conform_options {
-	const char *filter, *device, *gid, *via, *driver, *captures;
-	unsigned int patience; /* seconds */
-	bool list;
-};
-
-struct fault_options {
-	struct {
-		const char *text; /* a rule, or the name of a file of them */
-		bool is_file;
-	} sources[MAX_RULES];
-	unsigned int count; /* may be more than fit */
-};
-
-/* What the user asked for. Whatever is left zero takes its default later. */
-struct options {
-	struct settings settings;
-	struct conform_options conform;
-	struct fault_options faults;
-	const char *pcap;
-	const char *trace;
-	const char *junit;
-	const char *html;
-	uint32_t qp;
-	bool has_qp;
-	bool messages;
-	bool has_trace_format, cm_only, watch;
-	bool json;
-	bool help;
 };
 
 struct flag {
@@ -60,8 +30,11 @@ struct flag {
 	const char *help;
 };
 
-/* Ends with an entry that has no name. */
-extern const struct flag flags[];
+/* Each ends with an entry that has no name. */
+extern const struct flag device_flags[], inspect_flags[], capture_flags[], conform_flags[];
+
+/* Goes through the flags of all tables, from NULL to NULL. */
+const struct flag *flag_next(const struct flag *flag);
 
 bool flag_applies(const struct flag *flag, unsigned int groups);
 bool flag_is_help(const char *word);
@@ -69,3 +42,33 @@ bool flag_is_help(const char *word);
 /* Moves `*words` on to the first operand, which ends the flags as `--` does. */
 int flags_parse(const char *subcommand, unsigned int groups, char ***words, struct options *options,
 		struct complaint *complaint);
+
+/* For the tables. Each of these defines parse_NAME. */
+
+/* A flag without a value. */
+#define SWITCH(name, field) \
+	static int parse_##name(struct options *options, const char *text) \
+	{ \
+		options->field = true; \
+		return 0; \
+	}
+
+/* Any text but the empty one. */
+#define TEXT(name, field) \
+	static int parse_##name(struct options *options, const char *text) \
+	{ \
+		options->field = text; \
+		return *text ? 0 : -EINVAL; \
+	}
+
+/* A value that the settings know how to read. */
+#define SETTING(name, parse) \
+	static int parse_##name(struct options *options, const char *text) \
+	{ \
+		return parse(&options->settings, text); \
+	}
+
+#define EXPECTED_ADDRESS "an IPv4 or IPv6 address of this machine"
+#define EXPECTED_NETDEV "an interface that `ip link` shows"
+#define EXPECTED_MTU "256, 512, 1024, 2048 or 4096"
+#define EXPECTED_PORT "a number from 1 to 65535"

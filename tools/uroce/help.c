@@ -18,12 +18,12 @@ void print_help(const struct subcommand *subcommand)
 	printf("Usage: uroce %s [FLAGS]%s%s\n\n%s\n\nFlags:\n", subcommand->name,
 	       subcommand->operands ? " " : "", subcommand->operands ? subcommand->operands : "",
 	       subcommand->description);
-	for (const struct flag *flag = flags; flag->name; flag++) {
+	for (const struct flag *flag = flag_next(NULL); flag; flag = flag_next(flag)) {
 		char usage[64];
 
 		if (!flag_applies(flag, subcommand->flag_groups))
 			continue;
 		snprintf(usage, sizeof(usage), "%s %s", flag->name, flag->value ? flag->value : "");
-		printf("  %-20s%s\n", usage, flag->help);
+		printf("  %-21s%s\n", usage, flag->help);
 	}
 }

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "tools/uroce/command.h"
-#include "tools/uroce/device.h"
+#include "tools/uroce/parts.h"
 
 static const struct subcommand *const subcommands[] = {
 	&run_subcommand,     &env_subcommand,
@@ -63,7 +63,7 @@ static int parse_anywhere(const struct subcommand *subcommand, char **words,
 
 static int run(const struct subcommand *subcommand, char **words, struct complaint *complaint)
 {
-	struct options options = { 0 };
+	struct options options = { .settings.name = DEVICE_NAME };
 	int error = subcommand->takes_a_program
 			    ? flags_parse(subcommand->name, subcommand->flag_groups, &words,
 					  &options, complaint)

@@ -31,7 +31,7 @@ static void print_subcommand(const struct subcommand *subcommand)
 {
 	printf(".SS uroce %s\n", subcommand->name);
 	print_text(subcommand->description);
-	for (const struct flag *flag = flags; flag->name; flag++) {
+	for (const struct flag *flag = flag_next(NULL); flag; flag = flag_next(flag)) {
 		if (!flag_applies(flag, subcommand->flag_groups))
 			continue;
 		printf("\n.TP\n");

@@ -2,8 +2,10 @@
 
 #include <errno.h>
 #include <ifaddrs.h>
+#include <linux/io_uring.h>
 #include <net/if.h>
 #include <sys/ioctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "provider/host/port.h"
@@ -253,4 +255,19 @@ int network_settle(struct settings *settings, struct complaint *complaint)
 	error = settle_addresses(settings, &netdev, entries, complaint);
 	freeifaddrs(entries);
 	return error ? error : settle_mtu(settings, netdev.mtu, complaint);
+}
+
+int network_check_uring(struct complaint *complaint)
+{
+	struct io_uring_params parameters = { 0 };
+	int fd = (int)syscall(SYS_io_uring_setup, 1, &parameters);
+
+	if (fd < 0)
+		return complain(
+			complaint, -errno,
+			"io_uring is blocked here (%s), as by a container's seccomp profile "
+			"or kernel.io_uring_disabled; use --io sockets",
+			strerror(errno));
+	close(fd);
+	return 0;
 }

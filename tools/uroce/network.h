@@ -8,3 +8,6 @@
 
 /* Completes the addresses, the interface, the port and the MTU from those that were given. */
 int network_settle(struct settings *settings, struct complaint *complaint);
+
+/* Fails if io_uring is blocked. */
+int network_check_uring(struct complaint *complaint);

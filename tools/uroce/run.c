@@ -34,7 +34,7 @@ static bool find_on_path(const char *name, struct stat *status)
  * The loader ignores the preload for such a program, and sudo drops it even for root. Nothing of
  * ours runs after that, so this is the last chance to say why there will be no device.
  */
-static void warn_of_set_user_id(const char *name)
+static void warn_of_set_user_id(const char *name, const char *nic_name)
 {
 	struct complaint warning;
 	struct stat status;
@@ -43,9 +43,9 @@ static void warn_of_set_user_id(const char *name)
 	    !S_ISREG(status.st_mode) || !(status.st_mode & S_ISUID))
 		return;
 	complain(&warning, 0,
-		 "%.300s is set-user-ID, so " DEVICE_NAME " will be lost; put uroce inside, as in "
+		 "%.300s is set-user-ID, so %s will be lost; put uroce inside, as in "
 		 "`sudo -E uroce run -- PROGRAM`",
-		 name);
+		 name, nic_name);
 	print_complaint(&warning);
 }
 
@@ -73,7 +73,7 @@ static int run(struct options *options, char **program, struct complaint *compla
 		error = supervise(options, complaint);
 	if (error)
 		return error;
-	warn_of_set_user_id(*program);
+	warn_of_set_user_id(*program, options->settings.name);
 	error = execute(program);
 	complain(complaint, -error, "cannot run '%.300s': %s", *program, strerror(error));
 	print_complaint(complaint);
@@ -88,7 +88,7 @@ const struct subcommand run_subcommand = {
 		"Runs PROGRAM, which sees the RDMA device " DEVICE_NAME ", as do its children.\n"
 		"The exit status is PROGRAM's; 125 if uroce itself fails, 126 if PROGRAM\n"
 		"cannot be run, and 127 if it is not found.",
-	.flag_groups = FLAGS_DEVICE,
+	.flag_groups = FLAGS_DEVICE | FLAGS_HOST,
 	.run = run,
 	.takes_a_program = true,
 };

@@ -13,7 +13,7 @@
 
 #include "transport/base/hash.h"
 
-#define ENTRY_PATH_SIZE 96
+#define ENTRY_PATH_SIZE 160
 #define FILE_MODE 0444
 #define DIRECTORY_MODE 0755
 

@@ -38,10 +38,9 @@ static int find_gid(struct rdmacm *rdmacm, const struct endpoint *endpoint,
 	if (device_has_gid(settings, address)) {
 		if (IN6_IS_ADDR_LINKLOCAL(address) && endpoint->scope != settings->ifindex)
 			return refuse(rdmacm, -ENODEV,
-				      "The scope of %s is interface %u, and " DEVICE_NAME
-				      " is on %s: use %%%s.",
-				      address_text(address).text, endpoint->scope, settings->netdev,
-				      settings->netdev);
+				      "The scope of %s is interface %u, and %s is on %s: use %%%s.",
+				      address_text(address).text, endpoint->scope, settings->name,
+				      settings->netdev, settings->netdev);
 		*gid = address;
 		return 0;
 	}
@@ -51,18 +50,20 @@ static int find_gid(struct rdmacm *rdmacm, const struct endpoint *endpoint,
 	    (routing_look_up(&rdmacm->routing, address, NULL, endpoint->scope, &route) ||
 	     !route.is_local))
 		return refuse(rdmacm, -EADDRNOTAVAIL,
-			      "%s is not an address of this machine. " DEVICE_NAME
+			      "%s is not an address of this machine. %s"
 			      " has %s: bind to that, or to the wildcard.",
-			      address_text(address).text, settings_address_list(settings).text);
+			      address_text(address).text, settings->name,
+			      settings_address_list(settings).text);
 	if (device_is_loopback(settings))
 		*gid = &settings->addresses[0];
 	if (*gid || address_is_loopback(address))
 		return 0;
 	return refuse(rdmacm, -ENODEV,
-		      "%s is an address of this machine, but no RDMA device has it. " DEVICE_NAME
+		      "%s is an address of this machine, but no RDMA device has it. %s"
 		      " has %s on %s: bind to that, or run with --addr %s.",
-		      address_text(address).text, settings_address_list(settings).text,
-		      settings->netdev, address_text(address).text);
+		      address_text(address).text, settings->name,
+		      settings_address_list(settings).text, settings->netdev,
+		      address_text(address).text);
 }
 
 static int check_port_space(struct cm_id *id, const struct endpoint *endpoint, bool has_device)

@@ -16,6 +16,8 @@ void channel_offer_token(struct channel *channel)
 
 static void free_channel(struct channel *channel)
 {
+	channel->rdmacm->qp1.early.kind_channels -=
+		channel_is_kind(channel, KINDNESS_LATE_LISTENER);
 	cm_faults_leave(&channel->rdmacm->qp1.faults, channel);
 	recorder_close_file(channel->capture);
 	program_put(channel->program);
@@ -107,6 +109,8 @@ int channel_open(struct rdmacm *rdmacm, struct client *client, const struct cm_o
 				     .client = client,
 				     .pid = client->pid,
 				     .wants_explanations = request->wants_explanations,
+				     .wants_notes = request->wants_notes,
+				     .dropped_kindnesses = request->dropped_kindnesses,
 				     .mtu = request->mtu,
 				     .cm_timeout = (uint8_t)request->cm_timeout };
 	list_init(&channel->ids);
@@ -117,6 +121,7 @@ int channel_open(struct rdmacm *rdmacm, struct client *client, const struct cm_o
 	}
 	channel->program = client->program;
 	channel->program->users++;
+	rdmacm->qp1.early.kind_channels += channel_is_kind(channel, KINDNESS_LATE_LISTENER);
 	cm_faults_join(&rdmacm->qp1.faults, channel, request);
 	result = request->pcap[0] ? open_capture(channel, request->pcap, complaint) : 0;
 	if (!result)

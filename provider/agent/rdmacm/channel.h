@@ -16,7 +16,9 @@ struct channel {
 	struct client *client; /* or NULL, once its connection has gone */
 	struct program *program;
 	struct watch token;
-	bool token_is_out, wants_explanations;
+	bool token_is_out, wants_explanations, wants_notes;
+	unsigned int dropped_kindnesses;
+	bool listened_late; /* in the current command, so a request was saved */
 	int pid;
 	uint32_t mtu;
 	uint8_t cm_timeout;
@@ -36,4 +38,9 @@ void channel_offer_token(struct channel *channel);
 static inline bool channel_is_full(const struct channel *channel)
 {
 	return channel->event_count >= MAX_CHANNEL_EVENTS;
+}
+
+static inline bool channel_is_kind(const struct channel *channel, enum kindness kindness)
+{
+	return !(channel->dropped_kindnesses >> kindness & 1);
 }

@@ -180,5 +180,8 @@ void command_run(struct channel *channel, const struct cm_call *call, struct cm_
 	channel->rdmacm->qp1.acts_for = channel->program->pid;
 	result->error = dispatch(channel, call, result);
 	qp1_end(&channel->rdmacm->qp1);
+	if (channel->listened_late && channel->wants_notes)
+		early_word_note(&result->explanation);
+	channel->listened_late = false;
 	channel_offer_token(channel);
 }

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "provider/agent/rdmacm/channel.h"
+#include "provider/agent/rdmacm/id.h"
 #include "provider/agent/rdmacm/incoming.h"
 #include "transport/wire/packet.h"
 
@@ -33,13 +35,23 @@ static uint64_t grace_for(const struct cm_message *request)
 	return min_u64(GRACE, timeout_delay(request->remote_timeout) / 2);
 }
 
+/* Without a channel, all that is known is the settings of the process that started the agent. */
+static bool anyone_wants_grace(const struct early_requests *early)
+{
+	const struct rdmacm *rdmacm = container_of(early, struct rdmacm, qp1.early);
+
+	return rdmacm->channels.count ? early->kind_channels
+				      : settings_is_kind(rdmacm->settings, KINDNESS_LATE_LISTENER);
+}
+
 bool early_hold(struct early_requests *early, struct cm *cm, const struct datagram *datagram,
 		uint64_t now)
 {
 	struct early_request *request;
 	struct cm_message message;
 
-	if (early->count == MAX_WAITING || !decode_request(&message, datagram) ||
+	if (early->count == MAX_WAITING || !anyone_wants_grace(early) ||
+	    !decode_request(&message, datagram) ||
 	    incoming_listener(cm, &message, &datagram->envelope.source))
 		return false;
 	request = malloc(sizeof(*request) + datagram->length + ICRC_LENGTH);
@@ -63,15 +75,30 @@ uint64_t early_release(struct early_requests *early, struct cm *cm, early_delive
 	list_for_each_safe(node, &early->waiting) {
 		struct early_request *request = container_of(node, struct early_request, node);
 		const struct in6_addr *peer = &request->datagram.envelope.source;
+		const struct cm_id *listener = incoming_listener(cm, &request->message, peer);
 
-		if (now < request->deadline && !incoming_listener(cm, &request->message, peer)) {
+		if (now < request->deadline && !listener) {
 			next_due = min_u64(next_due, request->deadline);
 			continue;
 		}
 		list_remove(node);
 		early->count--;
+		if (listener && channel_is_kind(listener->channel, KINDNESS_LATE_LISTENER))
+			listener->channel->listened_late = true;
+		else
+			early->hides_listeners = true;
 		deliver(cm, &request->datagram);
+		early->hides_listeners = false;
 		free(request);
 	}
 	return next_due;
+}
+
+void early_word_note(struct cm_explanation *explanation)
+{
+	complain(&explanation->what, 0,
+		 KINDNESS_NOTE "A connection request came before rdma_listen, and uroce kept it "
+			       "waiting. Linux rejects it at once. Listen before the peer is told "
+			       "to connect." KINDNESS_ADVICE,
+		 kindness_name(KINDNESS_LATE_LISTENER));
 }

@@ -67,8 +67,8 @@ int refuse_without_device(const struct cm_id *id)
 			      "The id is new, and has no device. Call rdma_resolve_addr and wait "
 			      "for ADDR_RESOLVED.");
 	return refuse(id->rdmacm, -EINVAL,
-		      "The id has no device: it is bound to %s, and " DEVICE_NAME " has %s. %s",
-		      endpoint_text(&id->source.endpoint).text,
+		      "The id has no device: it is bound to %s, and %s has %s. %s",
+		      endpoint_text(&id->source.endpoint).text, id->rdmacm->settings->name,
 		      settings_address_list(id->rdmacm->settings).text,
 		      id->state == ID_LISTENING
 			      ? "It is the listener: use the id in the CONNECT_REQUEST event."

@@ -36,9 +36,9 @@ static void word_unresolved(const struct cm_id *id, struct complaint *why)
 
 	if (route->is_local)
 		complaint_add(why,
-			      " That is an address of this machine, but " DEVICE_NAME
+			      " That is an address of this machine, but %s"
 			      " has %s and no other uroce runs there. Use one of those.",
-			      settings_address_list(settings).text);
+			      settings->name, settings_address_list(settings).text);
 	else if (route->ifindex != settings->ifindex && !address_is_multicast(peer) &&
 		 !address_is_loopback(peer))
 		word_wrong_route(why, &way);
@@ -47,9 +47,10 @@ static void word_unresolved(const struct cm_id *id, struct complaint *why)
 			      address_text(&id->source.endpoint.address).text);
 	else
 		complaint_add(why,
-			      " The id has no IPv%d address to send from: " DEVICE_NAME
+			      " The id has no IPv%d address to send from: %s"
 			      " has %s. Choose an --addr of that family.",
-			      address_is_ipv4(peer) ? 4 : 6, settings_address_list(settings).text);
+			      address_is_ipv4(peer) ? 4 : 6, settings->name,
+			      settings_address_list(settings).text);
 }
 
 static void word_address_error(const struct cm_id *id, const struct cm_message *message,

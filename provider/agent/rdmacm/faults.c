@@ -1,7 +1,12 @@
 #include "provider/agent/rdmacm/faults.h"
 
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
+#include "provider/agent/inspect/programs.h"
 #include "provider/agent/rdmacm/channel.h"
 #include "provider/agent/rdmacm/explain.h"
 #include "provider/agent/rdmacm/id.h"
@@ -21,6 +26,7 @@ struct exchange {
 	uint32_t request_id;
 	struct in6_addr peer;
 	uint8_t tries[2][CM_KINDS];
+	bool has_said_farewell; /* a DREQ of ours has got through */
 };
 
 struct ruled_process {
@@ -30,7 +36,10 @@ struct ruled_process {
 	unsigned int channels;
 	uint64_t fades_at;
 	struct rulebook book;
+	bool repeats_farewells;
 	struct fault_queue lost_farewells;
+	unsigned int saved_farewells; /* that only a repeat has brought through */
+	int notes_fd;		      /* its stderr under --strict, while it has a channel; or -1 */
 	uint32_t exchange_count;
 	struct exchange exchanges[2][FOLLOWED_EXCHANGES]; /* passive and active */
 };
@@ -98,12 +107,38 @@ static struct ruled_process *add_process(struct cm_faults *faults, int pid,
 		return NULL;
 	}
 	process->pid = pid;
+	process->notes_fd = -1;
 	process->book.began = clock_now();
 	memcpy(process->ledger, request->ledger, sizeof(process->ledger));
 	fault_queue_init(&process->lost_farewells);
 	/* The newest first, should an old one's communication ID be in use again. */
 	list_append(faults->processes.next, &process->node);
 	return process;
+}
+
+/* The note is due when the process may have gone, so its stderr is taken now. */
+static int open_stderr(const struct program *program)
+{
+	char path[sizeof("/proc/-2147483648/fd/2")];
+
+	if (program->stderr_fd >= 0)
+		return fcntl(program->stderr_fd, F_DUPFD_CLOEXEC, 0);
+	snprintf(path, sizeof(path), "/proc/%d/fd/2", program->pid);
+	return S_ISFIFO(program->stderr_file.st_mode) ? trace_file_open(path) : -1;
+}
+
+/* The agent serves everyone, so it does not wait for a reader. */
+static void note_farewells(const struct ruled_process *process)
+{
+	struct pollfd room = { .fd = process->notes_fd, .events = POLLOUT };
+
+	if (process->saved_farewells && poll(&room, 1, 0) > 0)
+		dprintf(process->notes_fd,
+			"uroce: " KINDNESS_NOTE "pid %d closed its last rdma_cm channel with %u "
+			"DREQ%s lost, and uroce sent again. On Linux the peer gets no "
+			"DISCONNECTED. Wait for that event before you end." KINDNESS_ADVICE "\n",
+			process->pid, process->saved_farewells, plural(process->saved_farewells),
+			kindness_name(KINDNESS_LAST_DREQ));
 }
 
 void cm_faults_join(struct cm_faults *faults, struct channel *channel,
@@ -122,6 +157,9 @@ void cm_faults_join(struct cm_faults *faults, struct channel *channel,
 		channel->ruled = add_process(faults, channel->pid, request);
 	if (!channel->ruled)
 		return;
+	channel->ruled->repeats_farewells = channel_is_kind(channel, KINDNESS_LAST_DREQ);
+	if (channel->wants_notes && channel->ruled->notes_fd < 0)
+		channel->ruled->notes_fd = open_stderr(channel->program);
 	channel->ruled->channels++;
 	channel->ruled->fades_at = NEVER;
 }
@@ -141,7 +179,13 @@ void cm_faults_leave(struct cm_faults *faults, struct channel *channel)
 		return;
 	process->fades_at = clock_now() + FADING_TIME;
 	faults->alarm.deadline = min_u64(faults->alarm.deadline, process->fades_at);
+	process->saved_farewells = 0;
 	fault_queue_release(&process->lost_farewells, NEVER, send_again, faults);
+	if (process->notes_fd >= 0) {
+		note_farewells(process);
+		close(process->notes_fd);
+		process->notes_fd = -1;
+	}
 	faults->wake(faults);
 }
 
@@ -242,15 +286,20 @@ static bool dispatch(struct cm_faults *faults, struct parcel *parcel, const stru
 
 /*
  * Programs end right after rdma_disconnect, and the DREQ's retries end with them. So that a peer
- * does not wait for ever, they are made then, at once, under the same rules.
+ * does not wait for ever, they are made then, at once, under the same rules. This is the
+ * kindness last-dreq.
  */
 static void say_farewell(struct cm_faults *faults, struct parcel *parcel, const struct mad *mad)
 {
 	int tries = mad->process->channels ? 1 : PARTING_TRIES;
 
-	while (tries--)
-		if (dispatch(faults, parcel, mad))
-			return;
+	while (tries--) {
+		if (!dispatch(faults, parcel, mad))
+			continue;
+		mad->process->saved_farewells += !mad->exchange->has_said_farewell;
+		mad->exchange->has_said_farewell = true;
+		return;
+	}
 	if (mad->process->channels)
 		fault_queue_admit(&mad->process->lost_farewells, parcel,
 				  &(struct fate){ .delay = 1 }, 0);
@@ -269,7 +318,7 @@ void cm_faults_apply(struct cm_faults *faults, struct parcel *parcel)
 		return;
 	}
 	parcel->flow = mad.exchange->request_id;
-	if (mad.message.kind == CM_DREQ && !parcel->is_inbound)
+	if (mad.message.kind == CM_DREQ && !parcel->is_inbound && mad.process->repeats_farewells)
 		say_farewell(faults, parcel, &mad);
 	else
 		dispatch(faults, parcel, &mad);

@@ -77,6 +77,8 @@ static struct cm_id *find_listener(struct rdmacm *rdmacm, const struct cm_messag
 	int port_space = ip_header_read(request, &ends->theirs, &ends->ours);
 	struct binding *binding;
 
+	if (rdmacm->qp1.early.hides_listeners)
+		return NULL;
 	/* Only the device's own programs may call it by the machine's other addresses. */
 	if (port_space < 0 || (!is_from_within && !device_has_gid(settings, &ends->ours.address)))
 		return NULL;

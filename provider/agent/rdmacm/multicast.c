@@ -43,7 +43,8 @@ static int find_path(const struct cm_id *id, const void *name, struct path *path
 		gid = device_gid_towards(id->rdmacm->settings, &group.address);
 	if (!gid)
 		return refuse(id->rdmacm, -EADDRNOTAVAIL,
-			      DEVICE_NAME " has %s, and no address of the family of %s.",
+			      "%s has %s, and no address of the family of %s.",
+			      id->rdmacm->settings->name,
 			      settings_address_list(id->rdmacm->settings).text,
 			      address_text(&group.address).text);
 	/* Linux keeps IPv6 groups to the link. */

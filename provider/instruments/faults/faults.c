@@ -16,22 +16,8 @@
 static struct rulebook book;
 static bool is_quiet;
 
-/* So does a port's being down. */
-static struct outage {
-	char name[sizeof(((struct settings *)0)->name)];
-	uint64_t until;
-} outages[MAX_NICS];
-
-static struct outage *outage_of(const struct nic *nic)
-{
-	const char *name = nic_settings(nic)->name;
-	struct outage *outage = outages;
-
-	while (outage < outages + MAX_NICS - 1 && *outage->name && strcmp(outage->name, name) != 0)
-		outage++;
-	memcpy(outage->name, name, sizeof(outage->name));
-	return outage;
-}
+/* So does a port's being down: until when, for each NIC. */
+static uint64_t outages[MAX_NICS];
 
 static bool load(void)
 {
@@ -96,9 +82,9 @@ static void leaving(struct instrument *self)
 	for (uint32_t cursor = 0; qp_next(nic_engine(self->nic), &cursor, &qp);)
 		packets_repeat_last_ack(faults, qp.number);
 	packets_release_all(faults);
-	outage_of(self->nic)->until = faults->is_down ? faults->up_at : 0;
+	outages[nic_settings(self->nic)->index] = faults->is_down ? faults->up_at : 0;
 	if (faults->is_down)
-		book.ledger->port_down_until = 0;
+		port_tell_cm(faults, 0);
 }
 
 static void created(struct instrument *self, struct object *object)
@@ -160,7 +146,7 @@ static int attach(struct assembly *assembly)
 	faults = calloc(1, sizeof(*faults));
 	if (!faults)
 		return -ENOMEM;
-	down_until = outage_of(assembly->nic)->until;
+	down_until = outages[nic_settings(assembly->nic)->index];
 	faults->instrument.hooks = &hooks;
 	faults->inner = assembly->link;
 	faults->observer = assembly->engine->observer;

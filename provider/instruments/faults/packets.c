@@ -216,12 +216,27 @@ static void commit(struct network *network)
 	record = record_of(faults, parcel.flow);
 	record->route = *route;
 	memcpy(record->last_ack, parcel.datagram.bytes, ACK_LENGTH);
-	record->ack_is_in_doubt = !dispatch(faults, &parcel, &packet) || faults->loses_inbound;
+	record->has_acked = true;
+	record->ack_was_lost = !dispatch(faults, &parcel, &packet);
+}
+
+static void note_repeated_ack(struct faults *faults, uint32_t qpn)
+{
+	struct line line = { 0 };
+
+	line_add(&line,
+		 "QP 0x%06x ended after its last ACK was lost, and uroce sent that again. On a NIC "
+		 "the peer's request fails with RETRY_EXC_ERR. Keep the QP until the peer says "
+		 "that it has finished." KINDNESS_ADVICE,
+		 qpn, kindness_name(KINDNESS_LAST_ACK));
+	nic_diagnose(faults->instrument.nic,
+		     &(struct diagnosis){ DIAGNOSIS_KINDNESS, NULL, &line });
 }
 
 /*
  * Programs end as soon as they have their last message. If its ACK was lost, nobody would be left
- * to answer the retries, so they are answered ahead of time, under the same rules.
+ * to answer the retries, so they are answered ahead of time, under the same rules. This is the
+ * kindness last-ack. Under a rule that loses what is received, the peer may have lost any ACK.
  */
 void packets_repeat_last_ack(struct faults *faults, uint32_t qpn)
 {
@@ -229,15 +244,22 @@ void packets_repeat_last_ack(struct faults *faults, uint32_t qpn)
 	struct parcel parcel = { .flow = qpn,
 				 .route = record->route,
 				 .datagram = { .bytes = record->last_ack, .length = ACK_LENGTH } };
+	bool is_in_doubt = record->has_acked && (record->ack_was_lost || faults->loses_inbound);
+	bool has_passed = false;
 	struct packet packet;
 
-	if (!record->ack_is_in_doubt)
+	if (!is_in_doubt ||
+	    !settings_is_kind(nic_settings(faults->instrument.nic), KINDNESS_LAST_ACK))
 		return;
-	record->ack_is_in_doubt = false;
+	record->has_acked = false;
 	packet_decode(&packet, record->last_ack, ACK_LENGTH);
-	for (int tries = 0; tries < PARTING_TRIES && claim_and_copy(faults, &parcel); tries++)
-		if (dispatch(faults, &parcel, &packet) && !faults->loses_inbound)
+	for (int tries = 0; tries < PARTING_TRIES && claim_and_copy(faults, &parcel); tries++) {
+		has_passed |= dispatch(faults, &parcel, &packet);
+		if (has_passed && !faults->loses_inbound)
 			break;
+	}
+	if (has_passed && record->ack_was_lost)
+		note_repeated_ack(faults, qpn);
 }
 
 static struct route_traits describe(struct network *network, const struct route *route)

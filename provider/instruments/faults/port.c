@@ -1,11 +1,17 @@
 /* The rules that take the port down and up, and fail the device. */
 #include "provider/instruments/faults/state.h"
 
+void port_tell_cm(struct faults *faults, uint64_t down_until)
+{
+	if (!nic_settings(faults->instrument.nic)->index)
+		faults->book->ledger->port_down_until = down_until;
+}
+
 static void set_port(struct faults *faults, bool is_down, uint64_t up_at)
 {
 	faults->up_at = up_at;
 	faults->port_due = min_u64(faults->port_due, up_at);
-	faults->book->ledger->port_down_until = is_down ? up_at : 0;
+	port_tell_cm(faults, is_down ? up_at : 0);
 	nic_set_port(faults->instrument.nic, is_down);
 	faults->is_down = is_down;
 }

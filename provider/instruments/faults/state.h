@@ -6,9 +6,9 @@
 #include "provider/nic/instrument.h"
 
 struct qp_record {
-	uint32_t nth;	    /* among the QPs that the NIC has made, from 1 */
-	uint32_t datagrams; /* received */
-	bool ack_is_in_doubt;
+	uint32_t nth;		      /* among the QPs that the NIC has made, from 1 */
+	uint32_t datagrams;	      /* received */
+	bool has_acked, ack_was_lost; /* of the last, by a rule for what is sent */
 	uint8_t last_ack[ACK_LENGTH];
 	struct route route;
 };
@@ -66,6 +66,9 @@ void packets_repeat_last_ack(struct faults *faults, uint32_t qpn);
 
 /* Counts a packet for the rules of the port. */
 void port_note_packet(struct faults *faults, const struct occasion *occasion);
+
+/* Has the agent lose the run's MADs until then, if this is the NIC that serves rdma_cm. */
+void port_tell_cm(struct faults *faults, uint64_t down_until);
 
 /* Does what is due. Not from within the engine. */
 void port_tick(struct faults *faults, uint64_t now);

@@ -1,0 +1,58 @@
+#!/bin/bash
+# A host with several NICs, each with its own name, address and limits.
+# shellcheck source=tests/e2e/lib/e2e.sh
+. "$(dirname "$0")/lib/e2e.sh"
+need ibv_devinfo ib_read_bw rping
+
+topology address
+deep=max_qp_rd_atom=64,max_qp_init_rd_atom=64
+two=(--nic addr=127.0.0.1 --nic "name=deep,addr=127.0.0.2,mtu=1024,$deep")
+
+run devinfo client "${two[@]}" -- ibv_devinfo -v
+[[ $(awk '/hca_id|max_qp_rd_atom|active_mtu/ { printf "%s ", $2 }' "$work/devinfo.log") == \
+	'uroce0 16 4096 deep 64 1024 ' ]] || fail "ibv_devinfo shows other devices"
+
+# Most programs take the first device, so the order must not be the file system's.
+many=()
+for i in {1..16}; do
+	many+=(--nic "addr=127.0.1.$i")
+done
+run many client "${many[@]}" -- ibv_devinfo
+[[ $(awk '/hca_id/ { print $2 }' "$work/many.log" | xargs) == "$(echo uroce{0..15})" ]] ||
+	fail "the devices are out of order"
+run nodes client "${two[@]}" -- sh -c 'test -c /dev/infiniband/uverbs1 -a ! -e /dev/infiniband/uverbs2'
+run inner client "${two[@]}" -- "$UROCE" run -- ibv_devinfo -l
+expect inner '^1 HCA found'
+
+side_flags=([server]="${two[*]}" [client]="${two[*]}")
+pair ib_read_bw -d deep -F -o 64 -s 4096 -n 200
+expect client 'Outstand reads +: 64'
+cm_pair rping -s -V -C 3 -- rping -c -V -C 3 -a 127.0.0.1
+side_flags=([server]="" [client]="")
+
+# refused REGEX UROCE-FLAG...
+refused() {
+	start refused client "${@:2}" -- true
+	finish refused 125
+	expect refused "^uroce: .*$1"
+}
+
+refused "unknown limit 'max_qps'; give one of max_qp, .*, min_timeout$" --limit max_qps=1
+refused "bad max_sge '33'; give max_sge=N, from 1 to 32$" --limit max_sge=33
+refused "bad max_qp ''" --limit max_qp
+refused "unknown key 'speed'; give one of name, .*, min_timeout$" --nic name=a,speed=1
+refused "unknown key ''" --nic name=a,
+refused "bad name '\.\./x'" --nic name=../x
+refused "bad mtu '1500'" --nic mtu=1500
+refused 'is too long' --nic "name=$(printf %0200d 0)"
+refused 'only the first NIC has a default address' --nic name=a --nic name=b
+refused 'an earlier NIC is named uroce0' --nic addr=127.0.0.1 --nic addr=127.0.0.2,name=uroce0
+refused 'a has the address 127.0.0.1 already' --nic name=a --nic addr=127.0.0.1
+refused 'second address' --addr 127.0.0.1 --nic addr=127.0.0.2
+refused '192.0.2.77 is not a local address' --nic name=a --nic addr=192.0.2.77
+refused 'too many NICs' "${many[@]}" --nic addr=127.0.0.2
+refused "unknown kindness 'most'; give late-listener, " --no-kindness last-ack,most
+
+allow_explanation ''
+run two_nics client --limit max_cqe=1000 --nic addr=127.0.0.1 \
+	--nic "name=deep,addr=127.0.0.2,max_qp=3,$deep" -- "$HELPERS/../nics/two_nics"

@@ -1,0 +1,9 @@
+# Programs for tests/e2e/nics.sh and kindnesses.sh, which give them their flags.
+add_executable(two_nics two_nics.c)
+target_link_libraries(two_nics PRIVATE verbs_fixture)
+
+pkg_check_modules(RDMACM QUIET librdmacm)
+if(RDMACM_FOUND)
+	add_executable(careless careless.c)
+	target_link_libraries(careless PRIVATE rdmacm_fixture)
+endif()

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "provider/host/settings.h"
+#include "provider/text/complaint.h"
+
+/* Empties the file of --pcap, writes its header, and puts its absolute path in the settings. */
+int pcap_file_start(const char *name, struct settings *settings, struct complaint *complaint);
