@@ -41,6 +41,16 @@ void client_set_role(struct client *client, enum role role)
 		count_members(clients, clients->member_count + 1);
 }
 
+void clients_send_held_acks(struct agent *agent, const struct program *program)
+{
+	list_for_each(node, &agent->clients.all) {
+		const struct client *client = container_of(node, struct client, node);
+
+		if (client->program == program && client->slot != NOT_HELD)
+			send_last_ack(&agent->slots, client->slot);
+	}
+}
+
 void client_drop(struct client *client)
 {
 	struct agent *agent = client->agent;

@@ -40,5 +40,8 @@ struct clients {
 int clients_open(struct agent *agent, struct complaint *complaint);
 void clients_close(struct agent *agent);
 
+/* A dying program's descriptors close in any order, and its ACKs must precede its DREQs. */
+void clients_send_held_acks(struct agent *agent, const struct program *program);
+
 void client_set_role(struct client *client, enum role role);
 void client_drop(struct client *client);

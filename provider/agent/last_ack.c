@@ -5,6 +5,7 @@
 void send_last_ack(const struct slots *slots, unsigned int slot)
 {
 	struct held_ack *shared = &slots->board->slots[slot].held_ack;
+	uint64_t ticket = atomic_load(&shared->ticket);
 	uint16_t port = slots->settings->port;
 	struct envelope envelope = { shared->source, shared->destination, port, port };
 	int fd = slots_socket(slots, slot, &envelope.source);
@@ -12,9 +13,10 @@ void send_last_ack(const struct slots *slots, unsigned int slot)
 	union socket_address name;
 	socklen_t name_length;
 
-	if (!atomic_exchange(&shared->is_held, false) || fd < 0)
-		return;
 	memcpy(packet, shared->bytes, sizeof(shared->bytes));
+	/* A holder that still runs may have replaced the ACK while we copied it. */
+	if (!ticket || !atomic_compare_exchange_strong(&shared->ticket, &ticket, 0) || fd < 0)
+		return;
 	icrc_seal(&envelope, packet, sizeof(shared->bytes));
 	name_length =
 		address_to_socket(&envelope.destination, port, slots->settings->ifindex, &name);

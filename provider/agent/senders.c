@@ -42,8 +42,13 @@ int senders_take(struct senders *senders)
 
 void senders_give_back(struct senders *senders, unsigned int sender, unsigned int slot_count)
 {
-	for (unsigned int slot = 0; slot < slot_count; slot++)
-		atomic_store(&senders->board->slots[slot].reserved[sender], 0);
+	for (unsigned int slot = 0; slot < slot_count; slot++) {
+		struct board_slot *shared = &senders->board->slots[slot];
+
+		/* It may have been killed in the middle of a send. */
+		if (atomic_exchange(&shared->reserved[sender], 0))
+			doorbell_end_send(shared);
+	}
 	senders->taken[sender] = false;
 	publish_limit(senders);
 }

@@ -1,6 +1,7 @@
 #include "provider/ipc/agent_client.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <pthread.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -203,27 +204,31 @@ int agent_check(const struct settings *settings, struct complaint *complaint)
 	return release_cancellation(cancellation, error);
 }
 
-/* Takes over `fd`, which may be an error. */
-static int open_session(int fd, struct agent_session *session, struct reply *reply)
+static int map_board(struct agent_session *session, struct descriptors *file,
+		     const struct reply *reply)
 {
-	struct request request = { .type = REQUEST_TAKE_BOARD };
-	struct descriptors file;
-	void *board;
-	int error;
+	void *board = mmap(NULL, sizeof(struct board), PROT_READ | PROT_WRITE, MAP_SHARED,
+			   file->fds[0], 0);
+	int error = board == MAP_FAILED ? -ENOMEM : 0;
 
-	*session = (struct agent_session){ .fd = fd < 0 ? -1 : fd };
-	error = fd < 0 ? fd : call(fd, &request, reply, &file, 1);
-	if (error)
-		return error;
-	board = mmap(NULL, sizeof(struct board), PROT_READ | PROT_WRITE, MAP_SHARED, file.fds[0],
-		     0);
-	error = board == MAP_FAILED ? -errno : 0;
-	descriptors_close(&file);
+	descriptors_close(file);
 	if (error)
 		return error;
 	session->board = board;
 	session->sender = reply->number;
 	return 0;
+}
+
+/* Takes over `fd`, which may be an error. */
+static int open_session(int fd, struct agent_session *session, struct reply *reply)
+{
+	struct request request = { .type = REQUEST_TAKE_BOARD };
+	struct descriptors file;
+	int error;
+
+	*session = (struct agent_session){ .fd = fd < 0 ? -1 : fd };
+	error = fd < 0 ? fd : call(fd, &request, reply, &file, 1);
+	return error ? error : map_board(session, &file, reply);
 }
 
 static int take_slot(int fd, unsigned int address_count, struct slot_grant *grant,
@@ -270,68 +275,128 @@ int agent_visit(const struct in6_addr *address, uint16_t port, struct agent_sess
 	return release_cancellation(cancellation, error);
 }
 
-/* The reply comes by a socket of its own, since another thread may be watching the session. */
-static int call_aside(int fd, const struct request *request, struct descriptors *received,
-		      unsigned int expected)
+int agent_begin_visit(const struct in6_addr *address, uint16_t port, struct agent_session *session)
 {
+	struct request hello = { REQUEST_HELLO, .hello = { PROTOCOL_VERSION, ROLE_VISITOR } };
+	int fd = agent_name_connect(address, port);
+	struct ucred peer;
+	int error = fd < 0 ? fd : agent_name_check_peer(fd, &peer);
+
+	*session = (struct agent_session){ .fd = fd < 0 ? -1 : fd };
+	if (!error) {
+		hello.hello.pid = getpid();
+		error = message_send(fd, &hello, sizeof(hello), NULL);
+	}
+	if (error)
+		agent_leave(session);
+	return error;
+}
+
+static bool has_reply(int fd)
+{
+	struct pollfd watch = { fd, POLLIN };
+	int ready;
+
+	do
+		ready = poll(&watch, 1, 0);
+	while (ready < 0 && errno == EINTR);
+	return ready > 0;
+}
+
+int agent_continue_visit(struct agent_session *session)
+{
+	struct request request = { .type = REQUEST_TAKE_BOARD };
+	struct descriptors file;
 	struct reply reply;
+	int error;
+
+	if (!has_reply(session->fd))
+		return -EAGAIN;
+	error = message_await_reply(session->fd, &reply, &file, session->is_greeted);
+	/* An agent that answers EAGAIN is about to end. */
+	if (error)
+		return error == -EAGAIN ? -ECONNRESET : error;
+	if (session->is_greeted)
+		return map_board(session, &file, &reply);
+	session->is_greeted = true;
+	error = message_send(session->fd, &request, sizeof(request), NULL);
+	return error ? error : -EAGAIN;
+}
+
+/* The reply comes by a socket of its own, since another thread may be watching the session. */
+static int ask(const struct agent_session *session, const struct request *request)
+{
 	int pair[2];
 	int error = message_pair(pair);
 
 	if (error)
 		return error;
-	error = message_send(fd, request, sizeof(*request),
+	error = message_send(session->fd, request, sizeof(*request),
 			     &(struct descriptors){ 1, { pair[1] } });
 	descriptor_close(pair[1]);
-	if (!error)
-		error = message_await_reply(pair[0], &reply, received, expected);
-	descriptor_close(pair[0]);
-	return error;
+	if (error)
+		descriptor_close(pair[0]);
+	return error ? error : pair[0];
 }
 
-int agent_borrow_socket(const struct agent_session *session, const struct in6_addr *address,
-			unsigned int slot)
+int agent_ask_for_socket(const struct agent_session *session, const struct in6_addr *address,
+			 unsigned int slot)
 {
-	int cancellation = hold_cancellation();
-	struct request request = { .type = REQUEST_BORROW_SOCKET };
-	struct descriptors borrowed = { 0 };
-	int error;
-
-	request.borrow = (struct borrow){ *address, slot };
-	error = call_aside(session->fd, &request, &borrowed, 1);
-	return release_cancellation(cancellation, error ? error : borrowed.fds[0]);
+	return ask(session,
+		   &(struct request){ REQUEST_BORROW_SOCKET, .borrow = { *address, slot } });
 }
 
-int agent_join_group(const struct agent_session *session, const struct in6_addr *group)
+int agent_ask_to_join(const struct agent_session *session, const struct in6_addr *group)
 {
-	int cancellation = hold_cancellation();
-	struct request request = { .type = REQUEST_JOIN_GROUP };
-	struct descriptors joined = { 0 };
-	int error;
-
-	request.borrow.address = *group;
-	error = call_aside(session->fd, &request, &joined, 1);
-	return release_cancellation(cancellation, error ? error : joined.fds[0]);
+	return ask(session, &(struct request){ REQUEST_JOIN_GROUP, .borrow = { *group } });
 }
 
-int agent_leave_group(const struct agent_session *session, const struct in6_addr *group)
+int agent_ask_to_leave(const struct agent_session *session, const struct in6_addr *group)
 {
-	int cancellation = hold_cancellation();
-	struct request request = { .type = REQUEST_LEAVE_GROUP };
-	struct descriptors none;
+	return ask(session, &(struct request){ REQUEST_LEAVE_GROUP, .borrow = { *group } });
+}
 
-	request.borrow.address = *group;
-	return release_cancellation(cancellation, call_aside(session->fd, &request, &none, 0));
+static int await_answer(int reply_fd, bool brings_socket)
+{
+	struct descriptors brought = { 0 };
+	struct reply reply;
+	int cancellation, error;
+
+	if (reply_fd < 0)
+		return reply_fd;
+	cancellation = hold_cancellation();
+	error = message_await_reply(reply_fd, &reply, &brought, brings_socket);
+	descriptor_close(reply_fd);
+	return release_cancellation(cancellation, error || !brings_socket ? error : brought.fds[0]);
+}
+
+int agent_await_socket(int reply_fd)
+{
+	return await_answer(reply_fd, true);
+}
+
+int agent_await_done(int reply_fd)
+{
+	return await_answer(reply_fd, false);
+}
+
+int agent_take_socket(int reply_fd)
+{
+	int socket;
+
+	if (!has_reply(reply_fd))
+		return -EAGAIN;
+	socket = agent_await_socket(reply_fd);
+	return socket == -EAGAIN ? -EIO : socket;
 }
 
 int agent_take_orders(const struct agent_session *session, bool is_traced)
 {
 	int cancellation = hold_cancellation();
 	struct request request = { .type = REQUEST_TAKE_ORDERS };
-	struct descriptors none;
 
 	request.number = is_traced;
-	return release_cancellation(cancellation, call_aside(session->fd, &request, &none, 0));
+	return release_cancellation(cancellation, agent_await_done(ask(session, &request)));
 }
 
 void agent_leave(struct agent_session *session)

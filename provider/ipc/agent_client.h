@@ -13,6 +13,7 @@ struct agent_session {
 	int fd; /* hangs up when the agent has gone */
 	unsigned int sender;
 	struct board *board;
+	bool is_greeted; /* in agent_continue_visit: the hello has been answered */
 };
 
 struct slot_grant {
@@ -39,16 +40,30 @@ int agent_join(const struct settings *settings, struct agent_session *session,
  */
 int agent_visit(const struct in6_addr *address, uint16_t port, struct agent_session *session);
 
-/* Returns a slot's socket for an address, for SO_MEMINFO; -ENOENT if the slot was never made. */
-int agent_borrow_socket(const struct agent_session *session, const struct in6_addr *address,
-			unsigned int slot);
-
-/* Returns a socket in a multicast group. It is one until agent_leave_group, or the session ends. */
-int agent_join_group(const struct agent_session *session, const struct in6_addr *group);
-int agent_leave_group(const struct agent_session *session, const struct in6_addr *group);
-
 /* From now on the session's descriptor also brings orders: see inquiry.h. One may wait already. */
 int agent_take_orders(const struct agent_session *session, bool is_traced);
+
+/* These take over what an agent_ask_ call returned, even an error, and wait for the reply. */
+int agent_await_socket(int reply_fd);
+int agent_await_done(int reply_fd);
+
+/* The rest never wait. Call them with cancellation off, as it is under a NIC's lock. */
+
+/* agent_visit in steps. Continue when `session->fd` is readable, until that is not -EAGAIN. */
+int agent_begin_visit(const struct in6_addr *address, uint16_t port, struct agent_session *session);
+int agent_continue_visit(struct agent_session *session);
+
+/* Each sends a request, and returns the descriptor at which its reply will arrive. */
+
+/* For a slot's socket on an address, for SO_MEMINFO. It is -ENOENT if the slot was never made. */
+int agent_ask_for_socket(const struct agent_session *session, const struct in6_addr *address,
+			 unsigned int slot);
+/* For a socket in a multicast group. It is one until we leave, or the session ends. */
+int agent_ask_to_join(const struct agent_session *session, const struct in6_addr *group);
+int agent_ask_to_leave(const struct agent_session *session, const struct in6_addr *group);
+
+/* As agent_await_socket, but returns -EAGAIN and leaves `reply_fd` open if no reply has come. */
+int agent_take_socket(int reply_fd);
 
 /* Closes and unmaps. It says nothing to the agent, so it is also right in a forked child. */
 void agent_leave(struct agent_session *session);

@@ -31,7 +31,8 @@ struct board_note {
 
 /* An ACK that waits for the program's reply. The agent sends it if the program ends first. */
 struct held_ack {
-	atomic_bool is_held;
+	_Atomic uint64_t ticket; /* 0 unless one is held, and never the same for two */
+	uint64_t count;		 /* of tickets given out */
 	struct in6_addr source, destination;
 	uint8_t bytes[16];
 };
@@ -51,7 +52,7 @@ struct board_slot {
 	/* A bit, by QP number, for answers that wait their turn. Cleared with pid. */
 	_Atomic uint64_t debts[DEBT_BITS / 64];
 
-	/* Local senders add 1 before and after a send. It is a hint, to spare empty polls. */
+	/* Spares empty polls a system call: odd during a local send, and changed after each. */
 	_Alignas(64) atomic_uint doorbell;
 
 	_Alignas(64) struct held_ack held_ack;
@@ -85,6 +86,18 @@ struct board {
 	struct board_slot slots[MAX_SLOTS];
 	struct membership memberships[MAX_MEMBERSHIPS];
 };
+
+static inline void doorbell_begin_send(struct board_slot *slot)
+{
+	atomic_fetch_or_explicit(&slot->doorbell, 1, memory_order_release);
+}
+
+/* Leaves it even, whatever other senders have done, or left undone by dying. */
+static inline void doorbell_end_send(struct board_slot *slot)
+{
+	while (!(atomic_fetch_add_explicit(&slot->doorbell, 1, memory_order_release) & 1))
+		;
+}
 
 static inline unsigned int slot_of_qp(uint32_t qpn)
 {

@@ -11,22 +11,49 @@ static int visit_agent(const struct in6_addr *address, uint16_t port, void *cont
 	struct neighbours *neighbours = context;
 
 	if (port == neighbours->settings->port)
-		neighbours_find_host(neighbours, address, true);
+		hosts_find(neighbours, address, true);
 	return 0;
 }
 
 static void visit_every_agent(struct neighbours *neighbours)
 {
 	/* Our own is known even without /proc. */
-	neighbours_find_host(neighbours, &neighbours->settings->addresses[0], true);
+	hosts_find(neighbours, &neighbours->settings->addresses[0], true);
 	agent_names_visit(visit_agent, neighbours);
+	list_for_each(node, &neighbours->hosts)
+		container_of(node, struct host, link)->may_have_members = true;
+}
+
+void members_tell_of_join(struct host *host)
+{
+	if (!host->is_owed_join || !host->session.board)
+		return;
+	atomic_fetch_add(&host->session.board->joins, 1);
+	host->is_owed_join = false;
 }
 
 void neighbours_announce_join(struct neighbours *neighbours)
 {
 	visit_every_agent(neighbours);
-	list_for_each(node, &neighbours->hosts)
-		atomic_fetch_add(&container_of(node, struct host, link)->session.board->joins, 1);
+	list_for_each(node, &neighbours->hosts) {
+		struct host *host = container_of(node, struct host, link);
+
+		host->is_owed_join = true;
+		members_tell_of_join(host);
+	}
+}
+
+uint64_t neighbours_announcing_since(const struct neighbours *neighbours)
+{
+	uint64_t last = 0;
+
+	list_for_each(node, &neighbours->hosts) {
+		const struct host *host = container_of(node, struct host, link);
+
+		if (host->is_owed_join)
+			last = max_u64(last, host->asked_at);
+	}
+	return last;
 }
 
 static bool has_left(const struct neighbour *member)
@@ -38,7 +65,9 @@ static bool has_left(const struct neighbour *member)
 static void dismiss(struct neighbour *member)
 {
 	member->host->members[member->place] = NULL;
-	neighbour_dismiss(member);
+	member->may_keep_credit = false;
+	credit_settle(member);
+	neighbour_free(member);
 }
 
 static bool make_places(struct host *host, unsigned int count)
@@ -83,12 +112,11 @@ static struct neighbour *member_at(struct host *host, unsigned int place,
 static bool gather_from(struct neighbours *neighbours, struct host *host)
 {
 	const struct board *board = host->session.board;
-	unsigned int limit = (unsigned int)min_u64(board->membership_limit, MAX_MEMBERSHIPS);
 
 	/* An agent with several addresses is several hosts. */
-	if (!address_equal(&host->address, &board->first_address))
+	if (!board || !address_equal(&host->address, &board->first_address))
 		return true;
-	if (!make_places(host, limit))
+	if (!make_places(host, (unsigned int)min_u64(board->membership_limit, MAX_MEMBERSHIPS)))
 		return false;
 	for (unsigned int place = 0; place < host->member_places; place++) {
 		struct neighbour *member = member_at(host, place, &neighbours->group);
@@ -112,23 +140,38 @@ static void change_group(struct neighbours *neighbours, const struct in6_addr *g
 		neighbours->group = in6addr_any;
 }
 
-void members_gather(struct neighbours *neighbours, const struct in6_addr *group)
+static bool has_every_board(const struct neighbours *neighbours)
+{
+	list_for_each(node, &neighbours->hosts) {
+		const struct host *host = container_of(node, struct host, link);
+
+		if (host->may_have_members && !host->session.board)
+			return false;
+	}
+	return true;
+}
+
+bool members_gather(struct neighbours *neighbours, const struct in6_addr *group)
 {
 	/* Read first: a process that joins while we look is then found the next time. */
 	unsigned int joins = atomic_load(&neighbours->home->board->joins);
-	bool is_stale = !neighbours->knows_agents || joins != neighbours->joins_seen;
 
-	if (is_stale) {
+	if (!neighbours->knows_agents || joins != neighbours->joins_seen) {
 		visit_every_agent(neighbours);
 		neighbours->knows_agents = true;
 		neighbours->joins_seen = joins;
+		neighbours->group = in6addr_any;
 	}
-	if (is_stale || !address_equal(&neighbours->group, group))
+	if (!address_equal(&neighbours->group, group)) {
+		if (!has_every_board(neighbours))
+			return false;
 		change_group(neighbours, group);
+	}
 	list_for_each_safe(node, &neighbours->members) {
 		struct neighbour *member = container_of(node, struct neighbour, in_group);
 
 		if (has_left(member))
 			dismiss(member);
 	}
+	return true;
 }

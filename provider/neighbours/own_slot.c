@@ -1,5 +1,4 @@
-/* What a receiver shows on the board: its doorbell, how far it has got, and an ACK that it holds.
- */
+/* A receiver's part of the board: its doorbell, how far it has got, and an ACK that it holds. */
 #include "provider/neighbours/neighbour_state.h"
 
 /* For how long to expect packets that ring no doorbell, after sending to another machine. */
@@ -59,11 +58,14 @@ void own_slot_deposit_ack(struct gate *gate, const struct route *route, const ui
 
 	if (!slot)
 		return;
+	atomic_store_explicit(&slot->held_ack.ticket, 0, memory_order_relaxed);
 	if (route) {
+		/* The agent may be reading: it must see the ticket change before the bytes do. */
+		atomic_thread_fence(memory_order_release);
 		slot->held_ack.source = route->source;
 		slot->held_ack.destination = route->destination;
 		memcpy(slot->held_ack.bytes, bytes, ACK_LENGTH);
+		atomic_store_explicit(&slot->held_ack.ticket, ++slot->held_ack.count,
+				      memory_order_release);
 	}
-	/* Release: the agent, which sends it if we die, then finds it whole. */
-	atomic_store_explicit(&slot->held_ack.is_held, route != NULL, memory_order_release);
 }

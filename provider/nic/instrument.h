@@ -144,6 +144,8 @@ bool nic_has_answered(const struct nic *nic, uint64_t time);
 /* Our slot on the board; and a route's, or NULL unless it leads to an agent on this machine. */
 struct board_slot *nic_board_slot(struct nic *nic);
 const struct board_slot *nic_peer_slot(struct nic *nic, const struct route *route);
+/* True even while the agent there has yet to show us its board. */
+bool nic_peer_is_local(struct nic *nic, const struct in6_addr *address);
 
 /* Raises the port's event if that is a change. */
 void nic_set_port(struct nic *nic, bool is_down);

@@ -156,6 +156,11 @@ struct board_slot *nic_board_slot(struct nic *nic)
 	return nic->port.slot;
 }
 
+bool nic_peer_is_local(struct nic *nic, const struct in6_addr *address)
+{
+	return neighbours_is_local(&nic->port.neighbours, address);
+}
+
 const struct board_slot *nic_peer_slot(struct nic *nic, const struct route *route)
 {
 	return neighbours_board(&nic->port.neighbours, route);

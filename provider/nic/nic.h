@@ -77,6 +77,15 @@ void nic_arm(struct object *cq, bool solicited_only);
 /* Sends what a call has made ready. */
 void nic_transmit(struct nic *nic);
 
+/*
+ * The same before a QP or the process ends. If a send is paused only until an agent answers, it
+ * waits up to a second for that, and releases the lock meanwhile.
+ */
+void nic_finish_sends(struct nic *nic);
+
+/* Without the lock. Learns the peer's flow control, so that the first send need not be paused. */
+void nic_prepare_route(struct nic *nic, const struct in6_addr *destination, uint32_t dest_qp);
+
 /* Takes in and answers all that has arrived, as a NIC would have before this call. */
 void nic_drain(struct nic *nic);
 

@@ -89,6 +89,8 @@ int object_release(struct object *object)
 	int error;
 
 	nic_lock(nic);
+	if (object->type->kind == OBJECT_QP)
+		nic_finish_sends(nic);
 	error = release(object);
 	nic_unlock(nic);
 	return error;
@@ -99,6 +101,7 @@ void objects_destroy_all(struct client *client)
 {
 	bool any_went = true;
 
+	nic_finish_sends(client->nic);
 	while (any_went) {
 		any_went = false;
 		for (struct list *node = client->objects.prev, *before; node != &client->objects;

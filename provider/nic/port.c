@@ -40,8 +40,8 @@ static void use_slot(struct nic *nic, struct board_slot *slot)
 
 static void watch_agent(struct neighbours *neighbours, int fd)
 {
-	progress_watch_other_agent(&container_of(neighbours, struct nic, port.neighbours)->progress,
-				   fd);
+	progress_watch_answers(&container_of(neighbours, struct nic, port.neighbours)->progress,
+			       fd);
 }
 
 static int open_link(struct nic *nic)
@@ -75,6 +75,7 @@ int port_open(struct nic *nic, struct complaint *complaint)
 	int error;
 
 	list_init(&port->group_sockets);
+	list_init(&port->joining);
 	use_slot(nic, &port->own_slot);
 	error = rings_take(settings->io, &port->io, complaint);
 	if (!error && settings->pcap[0])
@@ -115,6 +116,7 @@ void port_disconnect(struct nic *nic)
 		descriptor_close(port->grant.sockets[i]);
 	}
 	agent_leave(&port->session);
+	answers_wake_waiters(nic);
 }
 
 void port_close(struct port *port)

@@ -14,6 +14,8 @@ struct port {
 	struct agent_session session;
 	struct slot_grant grant;
 	struct list group_sockets;
+	struct list joining; /* group sockets that the agent has yet to give */
+	atomic_uint answers; /* a futex, which counts the times that agents were heard from */
 	struct board_slot *slot;
 	struct board_slot own_slot; /* stands in for the board's before and after there is one */
 };

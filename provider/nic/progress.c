@@ -19,7 +19,7 @@ enum source {
 	SOURCE_TIMER,
 	SOURCE_SOCKET,
 	SOURCE_AGENT,
-	SOURCE_OTHER_AGENT,
+	SOURCE_ANSWER,
 	SOURCE_LOST,
 };
 
@@ -41,9 +41,9 @@ static int watch(const struct progress *progress, int operation, int fd, uint32_
 	return syscall(SYS_epoll_ctl, progress->epoll_fd, operation, fd, &event) ? -errno : 0;
 }
 
-void progress_watch_other_agent(struct progress *progress, int fd)
+void progress_watch_answers(struct progress *progress, int fd)
 {
-	watch(progress, EPOLL_CTL_ADD, fd, EPOLLRDHUP | EPOLLONESHOT, SOURCE_OTHER_AGENT);
+	watch(progress, EPOLL_CTL_ADD, fd, EPOLLIN | EPOLLET, SOURCE_ANSWER);
 }
 
 int progress_watch_socket(struct progress *progress, int fd)
@@ -184,8 +184,8 @@ static void fail_without_descriptors(struct nic *nic)
 
 static void heed(struct nic *nic, unsigned int sources)
 {
-	if (sources & BIT(SOURCE_OTHER_AGENT))
-		neighbours_sweep(&nic->port.neighbours);
+	if (sources & BIT(SOURCE_ANSWER))
+		answers_take(nic);
 	if (sources & BIT(SOURCE_LOST))
 		fail_without_descriptors(nic);
 	else if (sources & BIT(SOURCE_AGENT) && !orders_serve(nic))

@@ -34,8 +34,8 @@ void progress_follow_driver(struct nic *nic);
 /* Gives the CPU away for a moment, and lets go of the lock meanwhile. */
 void progress_idle(struct nic *nic, enum idling idling);
 
-/* Has the thread wake when the connection to another device's agent ends. */
-void progress_watch_other_agent(struct progress *progress, int fd);
+/* Has the thread wake when an agent answers on `fd`, or hangs up. */
+void progress_watch_answers(struct progress *progress, int fd);
 
 /* For a socket that joins or leaves the link. */
 int progress_watch_socket(struct progress *progress, int fd);

@@ -1,6 +1,7 @@
 /* Shared by this folder's files. */
 #pragma once
 
+#include "provider/nic/answers.h"
 #include "provider/nic/instrument.h"
 #include "provider/nic/port.h"
 #include "provider/nic/progress.h"

@@ -85,6 +85,14 @@ static int resolve(const struct settings *settings, const struct envelope *path,
 	return is_ipv4 ? ETIMEDOUT : *reason;
 }
 
+void path_prepare(struct nic *nic, const struct ibv_ah_attr *attr, uint32_t dest_qp)
+{
+	struct in6_addr destination;
+
+	memcpy(&destination, attr->grh.dgid.raw, sizeof(destination));
+	nic_prepare_route(nic, &destination, dest_qp & QPN_MASK);
+}
+
 int path_check(struct nic *nic, uint32_t qpn, const struct ibv_ah_attr *attr)
 {
 	const struct settings *settings = nic_settings(nic);

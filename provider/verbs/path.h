@@ -8,3 +8,6 @@
  * negative errno that it has reported. `qpn` is 0 for an address handle.
  */
 int path_check(struct nic *nic, uint32_t qpn, const struct ibv_ah_attr *attr);
+
+/* Without the lock, before a QP is connected. It may wait a moment for the peer's agent. */
+void path_prepare(struct nic *nic, const struct ibv_ah_attr *attr, uint32_t dest_qp);

@@ -193,7 +193,11 @@ int verb_modify_qp(struct ibv_qp *verbs, struct ibv_qp_attr *attr, int mask)
 
 	if (error)
 		return verb_result(error);
+	if (mask & IBV_QP_AV && mask & IBV_QP_DEST_QPN)
+		path_prepare(nic, &attr->ah_attr, attr->dest_qp_num);
 	nic_lock(nic);
+	if (ends_work)
+		nic_finish_sends(nic);
 	/* A NIC would have seen the ACKs that wait in our socket, and not flush their requests. */
 	if (ends_work)
 		nic_drain(nic);

@@ -75,6 +75,12 @@ static void check_steering(const struct settings *settings, unsigned int address
 	}
 }
 
+static int borrow_socket(const struct agent_session *session, const struct in6_addr *address,
+			 unsigned int slot)
+{
+	return agent_await_socket(agent_ask_for_socket(session, address, slot));
+}
+
 TEST(a_packet_reaches_the_slot_of_its_qp_and_no_other)
 {
 	struct settings settings = dual_stack_device();
@@ -193,10 +199,10 @@ TEST(a_visitor_shares_the_board_and_borrows_sockets)
 	CHECK_EQUAL(agent_visit(address, settings.port, &visit), 0);
 	CHECK(visit.sender != member.session.sender);
 	CHECK_EQUAL(visit.board->slots[member.grant.slot].pid, getpid());
-	CHECK_EQUAL(agent_borrow_socket(&visit, address, member.grant.slot + 1), -ENOENT);
-	CHECK_EQUAL(agent_borrow_socket(&visit, address, UINT_MAX), -ENOENT);
-	CHECK_EQUAL(agent_borrow_socket(&visit, &in6addr_loopback, member.grant.slot), -ENOENT);
-	fd = agent_borrow_socket(&visit, address, member.grant.slot);
+	CHECK_EQUAL(borrow_socket(&visit, address, member.grant.slot + 1), -ENOENT);
+	CHECK_EQUAL(borrow_socket(&visit, address, UINT_MAX), -ENOENT);
+	CHECK_EQUAL(borrow_socket(&visit, &in6addr_loopback, member.grant.slot), -ENOENT);
+	fd = borrow_socket(&visit, address, member.grant.slot);
 	CHECK(fd >= 0);
 	send_to_qp(&settings, 1, qp_of(&member), BTH_LENGTH);
 	CHECK_EQUAL(receive_qp(fd), qp_of(&member));

@@ -60,8 +60,7 @@ static bool is_reliable_mistake(struct explainer *explainer, const struct scene 
 		return false;
 	return unanswered & cause_bit(cause) && !is_ping_of_closed_qp(explainer, event) &&
 	       is_tried_in_vain(explainer, event) &&
-	       !nic_peer_slot(nic_of(explainer),
-			      &(struct route){ .destination = event->envelope->source });
+	       !nic_peer_is_local(nic_of(explainer), &event->envelope->source);
 }
 
 static bool is_unreliable_mistake(const struct explainer *explainer, const struct event *event)

@@ -1,0 +1,22 @@
+# What one process, thread or agent must not make the others wait for.
+if(NOT TARGET rdmacm_fixture)
+	add_test(NAME waits COMMAND sh -c "echo 'SKIP: built without librdmacm'; exit 77")
+	set_tests_properties(waits PROPERTIES LABELS verbs SKIP_RETURN_CODE 77)
+	return()
+endif()
+
+# Further arguments are flags for `uroce run`.
+function(uroce_waits_test topic)
+	add_executable(waits_${topic}_test ${topic}_test.c)
+	target_link_libraries(waits_${topic}_test PRIVATE rdmacm_fixture uroce_common)
+	add_test(NAME waits_${topic} COMMAND ${PROJECT_SOURCE_DIR}/tests/support/sandbox
+		${UROCE_BIN_DIR}/uroce run ${ARGN} -- $<TARGET_FILE:waits_${topic}_test>)
+	set_tests_properties(waits_${topic} PROPERTIES LABELS verbs SKIP_RETURN_CODE 77 TIMEOUT 300)
+endfunction()
+
+uroce_waits_test(agent)
+uroce_waits_test(death --io sockets)
+uroce_waits_test(remote)
+uroce_waits_test(ring)
+# Its connect() stands in front of libc's.
+set_target_properties(waits_remote_test PROPERTIES ENABLE_EXPORTS ON)
