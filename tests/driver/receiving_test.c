@@ -141,3 +141,25 @@ TEST(a_process_that_was_stopped_does_not_time_out_on_itself)
 	wake_thread();
 	CHECK_EQUAL(reap(&ours), 2);
 }
+
+static bool peer_finds_us_slow(void)
+{
+	struct route route = { peer.port.address, ours.port.address, ours.qpn, peer.qpn };
+
+	return peer.port.network.ops->is_slow(&peer.port.network, &route, net.now);
+}
+
+TEST(a_sender_is_told_while_its_ack_is_paused)
+{
+	rig_start(1);
+	/* This fills the peer's queue. */
+	post();
+	peer_sends(IBV_WR_RDMA_WRITE, 1);
+	wake_thread();
+	CHECK(!driver_has_answered(&ours.driver, net.now));
+	CHECK(peer_finds_us_slow());
+	CHECK_EQUAL(peer_completions(), 1);
+	wake_thread();
+	CHECK(driver_has_answered(&ours.driver, net.now));
+	CHECK(!peer_finds_us_slow());
+}

@@ -49,6 +49,7 @@ static void plan_process(struct node *node)
 	habits->longest_gap = (chance(85) ? between(1, 10) : between(10, 1500)) * MICROSECOND;
 	habits->idle_polls = chance(25) ? between(0, 3) : between(10, chance(90) ? 50 : 300);
 	habits->arms = chance(30);
+	habits->arming_early = chance(50) ? between(1, 40) : 0;
 	habits->leaving = chance(50) ? between(1, 4) : 0;
 	habits->chaining = chance(30) ? between(1, 100) : 0;
 	habits->postponing = chance(10) ? between(1, 100) : 0;

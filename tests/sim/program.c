@@ -198,8 +198,11 @@ void program_step(struct node *node)
 		}
 	if (chance(2))
 		change_something(node);
-	if (node->habits.arms && !program->polls_left)
+	/* It may also go to sleep straight after a post. */
+	if (node->habits.arms && (!program->polls_left || chance(node->habits.arming_early))) {
+		program->polls_left = 0;
 		process_arm(node);
+	}
 	program->busy_until = world.net.now + time_between_calls(node);
 }
 

@@ -135,9 +135,10 @@ struct habits {
 	unsigned int idle_polls; /* in a row, before it does something else or sleeps */
 	bool arms;		 /* before it sleeps */
 	/* Chances in percent. */
-	unsigned int leaving;	 /* for some milliseconds, after any call */
-	unsigned int chaining;	 /* a request to the next, in one post */
-	unsigned int postponing; /* a post, as a fault rule can */
+	unsigned int leaving;	   /* for some milliseconds, after any call */
+	unsigned int arming_early; /* with polls left */
+	unsigned int chaining;	   /* a request to the next, in one post */
+	unsigned int postponing;   /* a post, as a fault rule can */
 };
 
 struct program {
