@@ -6,7 +6,8 @@
 #define LOOK_INTERVAL (20 * MICROSECOND)
 
 enum {
-	DATAGRAM_OVERHEAD = 512 /* that a packet takes in a socket's buffer, at the least */
+	DATAGRAM_OVERHEAD = 512, /* that a packet takes in a socket's buffer, at the least */
+	MOST_DRAINS = 16, /* before timers run, so that other QPs' traffic cannot put them off */
 };
 
 void round_transmit(struct driver *driver)
@@ -126,21 +127,31 @@ bool round_is_needless(const struct driver *driver)
 	       link->ops->is_quiet(link, driver->now);
 }
 
-/* The answer that a timer waits for may be unread, if this process was kept from running. */
+static bool is_timer_due(const struct driver *driver)
+{
+	return engine_deadline(driver->engine) <= driver->now;
+}
+
+/*
+ * The answer that a timer waits for may be unread, if this process was kept from running. Between
+ * two QPs of this device it may even be unsent, so we read again after sending anything.
+ */
 static void run_timers(struct driver *driver)
 {
-	uint64_t sent = driver->engine->packets_sent;
+	unsigned int drains = 0;
+	uint64_t sent;
 
-	round_drain(driver);
-	/* Between two QPs of this device, that has only just sent the answer. */
-	if (driver->engine->packets_sent != sent)
+	do {
+		sent = driver->engine->packets_sent;
 		round_drain(driver);
+	} while (driver->engine->packets_sent != sent && is_timer_due(driver) &&
+		 ++drains < MOST_DRAINS);
 	engine_expire(driver->engine, driver->now);
 }
 
 unsigned int round_run(struct driver *driver)
 {
-	if (engine_deadline(driver->engine) <= driver->now)
+	if (is_timer_due(driver))
 		run_timers(driver);
 	return exchange(driver, true).packets;
 }

@@ -240,11 +240,15 @@ static struct intake read_batch(struct link *link, link_deliver *deliver, void *
 {
 	struct simulated_node *node = node_of(&link->network);
 	struct intake intake = { 0 };
+	struct list batch;
 
 	node->is_answering = true;
-	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it does not see that list_pop unlinks. */
-	for (; intake.packets < node->batch && !list_is_empty(&node->unread); intake.packets++) {
-		struct flight *flight = flight_of(list_pop(&node->unread));
+	/* Set apart first, since `deliver` may send to this very node. */
+	list_init(&batch);
+	for (; intake.packets < node->batch && !list_is_empty(&node->unread); intake.packets++)
+		list_append(&batch, list_pop(&node->unread));
+	list_for_each_safe(entry, &batch) {
+		struct flight *flight = flight_of(entry);
 
 		node->bytes_unread -= flight->length;
 		node->packets_read++;
