@@ -54,5 +54,9 @@ refused 'too many NICs' "${many[@]}" --nic addr=127.0.0.2
 refused "unknown kindness 'most'; give late-listener, " --no-kindness last-ack,most
 
 allow_explanation ''
+start_cm_server "${two[@]}" -- rping -s -a 127.0.0.2
+await_output server '127.0.0.2 is the address of deep, but rdma_cm serves only the first NIC, uroce0'
+stop server
+
 run two_nics client --limit max_cqe=1000 --nic addr=127.0.0.1 \
 	--nic "name=deep,addr=127.0.0.2,max_qp=3,$deep" -- "$HELPERS/../nics/two_nics"
