@@ -1,70 +1,34 @@
 #include "provider/preload/explanations.h"
 
-#include <ctype.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "provider/ipc/agent_client.h"
 #include "provider/os/output.h"
 #include "provider/preload/channels.h"
+#include "provider/text/repeats.h"
 #include "transport/base/address.h"
-#include "transport/base/hash.h"
-#include "transport/base/util.h"
 
-#define REMEMBERED_REPEATS 64
+static struct repeats printed;
 
-/* Without a lock, which a fork or a signal handler could find held. */
-static struct repeat {
-	_Atomic uint64_t signature;
-	atomic_ulong count;
-	atomic_int pid; /* that printed it; set last */
-	char gist[120];
-} repeats[REMEMBERED_REPEATS];
-
-/* Two explanations are alike if they differ only in their numbers. */
-static uint64_t add_words(uint64_t hash, const char *text)
+static void print_summary(struct repeats *repeats, const struct repeat *repeat,
+			  unsigned long long count)
 {
-	for (; *text; text++)
-		if (!isdigit((unsigned char)*text))
-			hash = hash_bytes(hash, text, 1);
-	return hash;
+	output_say(MORE_LIKE_THIS ": %s", count, repeat->gist);
 }
 
-static bool counts_as_repeat(const char *what, const char *why)
+static void print_once(const char *what, const char *why)
 {
-	uint64_t signature = add_words(add_words((uint64_t)getpid() << 8, what), why) | 1;
-	const char *end = strstr(what, ". ");
+	/* With the pid in the signature, a forked child prints its own first failure. */
+	uint64_t signature = signature_of_words(signature_of_words((uint64_t)getpid(), what), why);
 
-	for (struct repeat *repeat = repeats; repeat < repeats + REMEMBERED_REPEATS; repeat++) {
-		uint64_t found = 0;
-
-		if (atomic_compare_exchange_strong(&repeat->signature, &found, signature)) {
-			memcpy(repeat->gist, what,
-			       min_u64(end ? (size_t)(end - what) : strlen(what),
-				       sizeof(repeat->gist) - 1));
-			repeat->pid = getpid();
-			return false;
-		}
-		if (found == signature) {
-			repeat->count++;
-			return true;
-		}
-	}
-	return false;
+	if (repeats_add(&printed, signature, what, print_summary))
+		output_say("%s%s", what, why);
 }
 
 __attribute__((destructor)) static void sum_up_repeats(void)
 {
-	for (struct repeat *repeat = repeats; repeat < repeats + REMEMBERED_REPEATS; repeat++) {
-		char count[48];
-
-		if (!repeat->count || repeat->pid != getpid())
-			continue;
-		snprintf(count, sizeof(count),
-			 "%lu more like this: ", (unsigned long)repeat->count);
-		output_say("%s%s", count, repeat->gist);
-	}
+	repeats_sum_up(&printed, print_summary);
 	output_flush();
 }
 
@@ -87,7 +51,7 @@ static bool copy_note(const struct board_slot *slot, const struct cm_explanation
 	return false;
 }
 
-/* It is asked from here, since two agents that waited for each other would both stand still. */
+/* The program asks the peer's agent itself: two agents that asked each other could deadlock. */
 static void ask_peer(const struct cm_explanation *explanation, struct complaint *why)
 {
 	struct agent_session session;
@@ -115,7 +79,6 @@ void explanation_print(const struct cm_explanation *explanation)
 	why = explanation->why;
 	if (explanation->request)
 		ask_peer(explanation, &why);
-	if (!counts_as_repeat(explanation->what.text, why.text))
-		output_say("%s%s", explanation->what.text, why.text);
+	print_once(explanation->what.text, why.text);
 	pthread_setcancelstate(cancellation, NULL);
 }

@@ -30,7 +30,7 @@ static bool is_same_as_last(struct explainer *explainer, const struct event *eve
 	for (size_t i = 0; i < ARRAY_SIZE(values); i++)
 		evidence = hash_mix(evidence, values[i]);
 	if (evidence == explainer->last_evidence &&
-	    counts_as_repeat(explainer, explainer->last_signature))
+	    repeats_count(&explainer->repeats, explainer->last_signature))
 		return true;
 	explainer->last_evidence = evidence;
 	return false;
@@ -38,7 +38,7 @@ static bool is_same_as_last(struct explainer *explainer, const struct event *eve
 
 static void explain_and_remember(struct explainer *explainer, const struct line *line)
 {
-	explainer->last_signature = signature_of_words(line);
+	explainer->last_signature = signature_of_words(0, line->text);
 	explain(explainer, explainer->last_signature, line);
 }
 
@@ -179,7 +179,7 @@ static void explain_failure(struct explainer *explainer, const struct scene *sce
 	add_request(&line, event);
 	line_add(&line, " failed: %s (%d).", status_name((uint64_t)event->status), event->status);
 	word_request_fault(&line, explainer, scene, &event->fault);
-	signature = signature_of_words(&line);
+	signature = signature_of_words(0, line.text);
 	nic_gather_evidence(nic_of(explainer), &line, &event->fault);
 	add_flushes(&line, scene->qp);
 	explain(explainer, signature, &line);
@@ -207,7 +207,7 @@ static void explain_stall(struct explainer *explainer, const struct scene *scene
 		line_add(&line, " for each try.");
 	}
 	word_request_fault(&line, explainer, scene, &event->fault);
-	explain(explainer, signature_of_words(&line), &line);
+	explain(explainer, signature_of_words(0, line.text), &line);
 }
 
 /* Asking for more until it fails is how programs find the limits that a device does not tell. */

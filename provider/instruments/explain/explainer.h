@@ -1,25 +1,25 @@
-/* Says on stderr why things fail. It works from the engine's causes, and never from cases. */
+/* Says on stderr why things fail. The words come from the cause that the engine reports. */
 #pragma once
 
 #include "provider/nic/instrument.h"
 #include "provider/text/names.h"
+#include "provider/text/repeats.h"
 #include "transport/base/address.h"
 #include "transport/base/hash.h"
 
-#define REMEMBERED_REPEATS 128
 #define REMEMBERED_DEATHS 64
 #define REMEMBERED_KNOCKS 64
-/* How long a wait must last before it is spoken of. */
+/* A wait that lasts this long is explained. */
 #define LONG_STALL (2 * SECOND)
 
-/* A QP number or a key that was in use. */
+/* A QP or a key that was destroyed, kept to explain late packets that name it. */
 struct death {
 	uint32_t number;
 	bool is_key;
 	uint64_t time;
 };
 
-/* A request from afar that is dropped each time it is sent. */
+/* A peer's request that is dropped each time it is retransmitted. */
 struct knock {
 	uint32_t dest_qp, psn, latest_psn, tries;
 	uint64_t time;
@@ -28,15 +28,11 @@ struct knock {
 struct explainer {
 	struct instrument instrument;
 	struct in6_addr gids[MAX_GIDS];
-	struct repeat {
-		uint64_t signature, count;
-		char gist[128];
-	} repeats[REMEMBERED_REPEATS];
-	unsigned int repeat_count;
+	struct repeats repeats;
 	struct death deaths[REMEMBERED_DEATHS];
 	unsigned int death_count;
 	struct knock knocks[REMEMBERED_KNOCKS];
-	uint64_t last_evidence, last_signature; /* spare a flood the work of wording each */
+	uint64_t last_evidence, last_signature; /* to count a flood without wording each event */
 	bool is_probing; /* the last QP was destroyed unused, so limits are being tried out */
 	struct list suspect_cqs;
 };
@@ -74,13 +70,7 @@ void explain_event(struct explainer *explainer, const struct event *event);
 /* Prints "uroce: " and the line, unless one with that signature has been printed. */
 void explain(struct explainer *explainer, uint64_t signature, const struct line *line);
 
-/* Two failures are alike if their explanations differ only in their numbers. */
-uint64_t signature_of_words(const struct line *line);
-
-/* Counts one more with that signature, if one has been printed. */
-bool counts_as_repeat(struct explainer *explainer, uint64_t signature);
-
-/* Tells how often explanations were held back as repeats. */
+/* Prints how many explanations were suppressed as repeats. */
 void explain_repeats(struct explainer *explainer);
 
 void explainer_note_qp_destroyed(struct explainer *explainer, uint32_t qpn);

@@ -10,6 +10,7 @@
 #include "provider/nic/instrument.h"
 #include "provider/os/pages.h"
 #include "provider/text/names.h"
+#include "provider/text/repeats.h"
 
 /* X(constant, the name that users see, what the call site did, the fix). The names are a promise.
  */
@@ -43,7 +44,6 @@ enum check {
 #undef CHECK_CONSTANT
 
 enum {
-	REMEMBERED_FINDINGS = 64,
 	REMEMBERED_WRITES = 4096,
 	REMEMBERED_POINTERS = 4096,
 	RECENT_POSTS = 32,
@@ -80,9 +80,8 @@ struct strict {
 	struct finding {
 		enum check check;
 		struct site site;
-		uint64_t repeats;
-	} findings[REMEMBERED_FINDINGS];
-	unsigned int finding_count;
+	} findings[REMEMBERED_REPEATS]; /* one for each entry of `repeats` */
+	struct repeats repeats;
 
 	struct site post_site; /* of the post that is under way, once it is known */
 	bool has_post_site;

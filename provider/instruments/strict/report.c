@@ -2,55 +2,48 @@
 #include "provider/instruments/strict/checks.h"
 #include "provider/instruments/strict/findings.h"
 #include "provider/ipc/ledger.h"
+#include "transport/base/hash.h"
 
 #define CHECK_ROW(constant, name, deed, fix) [CHECK_##constant] = { name, deed, fix },
 static const struct {
 	const char *name, *deed, *fix;
 } checks[] = { CHECKS(CHECK_ROW) };
 
-static struct finding *find_alike(struct strict *strict, enum check check, const struct site *site)
+static void print_summary(struct repeats *repeats, const struct repeat *repeat,
+			  unsigned long long count)
 {
-	struct finding *same_check = NULL;
+	const struct strict *strict = container_of(repeats, struct strict, repeats);
+	const struct finding *finding = &strict->findings[repeat - repeats->all];
+	struct line line = { 0 };
 
-	for (unsigned int i = 0; i < strict->finding_count; i++) {
-		if (strict->findings[i].check != check)
-			continue;
-		same_check = &strict->findings[i];
-		if (!memcmp(&same_check->site, site, sizeof(*site)))
-			return same_check;
-	}
-	/* The last places are kept for checks that have yet to be heard. */
-	return strict->finding_count < REMEMBERED_FINDINGS - ARRAY_SIZE(checks) ? NULL : same_check;
+	line_add(&line, "uroce: strict: %s: " MORE_LIKE_THIS ".", checks[finding->check].name,
+		 count);
+	findings_add(&line, checks[finding->check].deed, &finding->site, NULL);
 }
 
 void report(struct strict *strict, enum check check, const struct site *site,
 	    const struct line *line)
 {
-	struct finding *alike = find_alike(strict, check, site);
+	uint64_t of_check = hash_mix(HASH_START, check);
+	uint64_t of_site = hash_bytes(of_check, site, sizeof(*site));
+	/* The last entries are kept one for each check, which bounds the output. */
+	bool has_room = strict->repeats.added < REMEMBERED_REPEATS - ARRAY_SIZE(checks);
 	struct line whole = { 0 };
+	struct repeat *first;
 
 	if (strict->ledger)
 		strict->ledger->findings++;
-	if (alike) {
-		alike->repeats++;
+	if (repeats_count(&strict->repeats, of_site))
 		return;
-	}
-	strict->findings[strict->finding_count++] = (struct finding){ check, *site };
+	first = repeats_add(&strict->repeats, has_room ? of_site : of_check, "", print_summary);
+	if (!first)
+		return;
+	strict->findings[first - strict->repeats.all] = (struct finding){ check, *site };
 	line_add(&whole, "uroce: strict: %s: %s", checks[check].name, line->text);
 	findings_add(&whole, checks[check].deed, site, checks[check].fix);
 }
 
 void report_repeats(struct strict *strict)
 {
-	for (unsigned int i = 0; i < strict->finding_count; i++) {
-		struct finding *finding = &strict->findings[i];
-		struct line line = { 0 };
-
-		if (!finding->repeats)
-			continue;
-		line_add(&line, "uroce: strict: %s: %" PRIu64 " more like this.",
-			 checks[finding->check].name, finding->repeats);
-		findings_add(&line, checks[finding->check].deed, &finding->site, NULL);
-		finding->repeats = 0;
-	}
+	repeats_sum_up(&strict->repeats, print_summary);
 }
