@@ -1,97 +1,69 @@
 #include "provider/text/record.h"
 
-#include <errno.h>
-#include <inttypes.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
-#include <time.h>
 
 #include "provider/os/output.h"
-#include "transport/base/util.h"
 
-#define LONGEST_TEXT 400
+#define HEADER_SIZE offsetof(struct record, values)
+#define KEY_OFFSET (1 + sizeof(uint64_t))
 
-__attribute__((format(printf, 3, 4))) static void add(struct record *record, const char *key,
-						      const char *format, ...)
+static void add(struct record *record, enum record_type type, const char *key, uint64_t number,
+		const char *text)
 {
-	size_t room = sizeof(record->text) - sizeof("}\n") - record->length;
-	char value[2 * LONGEST_TEXT + sizeof("\"\"")];
-	char *end = record->text + record->length;
-	va_list arguments;
-	int length;
+	size_t text_length = strnlen(text, LONGEST_RECORD_TEXT);
+	size_t size = KEY_OFFSET + strlen(key) + 1 + text_length + 1;
+	char *next = record->values + record->length;
 
-	va_start(arguments, format);
-	vsnprintf(value, sizeof(value), format, arguments);
-	va_end(arguments);
-	length = record->json ? snprintf(end, room, "%s\"%s\":%s", record->is_empty ? "" : ",", key,
-					 value)
-			      : snprintf(end, room, " %s=%s", key, value);
-	if (length < 0 || (size_t)length >= room)
+	if (size > sizeof(record->values) - record->length)
 		return;
-	record->length += (size_t)length;
-	record->is_empty = false;
+	record->length += (uint32_t)size;
+	*next = (char)type;
+	memcpy(next + 1, &number, sizeof(number));
+	next = stpcpy(next + KEY_OFFSET, key) + 1;
+	for (size_t i = 0; i < text_length; i++)
+		next[i] = (char)(text[i] >= ' ' && text[i] <= '~' ? text[i] : '?');
+	next[text_length] = '\0';
 }
 
-void record_begin(struct record *record, bool json, const char *kind)
+void record_begin(struct record *record, const char *kind)
 {
-	record->json = json;
-	record->is_empty = true;
-	record->length =
-		(size_t)(stpcpy(stpcpy(record->text, kind), json ? " {" : "") - record->text);
-}
-
-void record_begin_event(struct record *record, bool json, int pid, const char *event)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_REALTIME, &now);
-	record->json = json;
-	record->is_empty = false;
-	record->length = (size_t)snprintf(record->text, sizeof(record->text),
-					  json ? "{\"time\":%lld.%06ld,\"pid\":%d,\"event\":\"%s\""
-					       : "%lld.%06ld %d %-9s",
-					  (long long)now.tv_sec, now.tv_nsec / 1000, pid, event);
+	memset(record, 0, HEADER_SIZE);
+	memcpy(record->kind, kind, strnlen(kind, sizeof(record->kind) - 1));
 }
 
 void record_number(struct record *record, const char *key, uint64_t value)
 {
-	add(record, key, "%" PRIu64, value);
+	add(record, RECORD_UNSIGNED, key, value, "");
 }
 
 void record_signed(struct record *record, const char *key, int64_t value)
 {
-	add(record, key, "%" PRId64, value);
+	add(record, RECORD_SIGNED, key, (uint64_t)value, "");
 }
 
 void record_flag(struct record *record, const char *key, bool value)
 {
-	add(record, key, "%s", value ? "true" : "false");
+	add(record, RECORD_FLAG, key, value, "");
 }
 
 void record_hex(struct record *record, const char *key, uint64_t value)
 {
-	add(record, key, record->json ? "%" PRIu64 : "0x%" PRIx64, value);
+	add(record, RECORD_HEX, key, value, "");
 }
 
 void record_qpn(struct record *record, const char *key, uint32_t qpn)
 {
-	add(record, key, record->json ? "%u" : "0x%06x", qpn);
+	add(record, RECORD_QPN, key, qpn, "");
 }
 
 void record_text(struct record *record, const char *key, const char *text)
 {
-	bool needs_quotes = record->json || !*text || strpbrk(text, " \"\\=");
-	char safe[2 * LONGEST_TEXT + 1];
-	char *end = safe;
+	add(record, RECORD_TEXT, key, 0, text);
+}
 
-	for (size_t i = 0; text[i] && i < LONGEST_TEXT; i++) {
-		if (text[i] == '"' || text[i] == '\\')
-			*end++ = '\\';
-		*end++ = (char)(text[i] >= ' ' && text[i] <= '~' ? text[i] : '?');
-	}
-	*end = '\0';
-	add(record, key, needs_quotes ? "\"%s\"" : "%s", safe);
+void record_sentence(struct record *record, const char *key, const char *text)
+{
+	add(record, RECORD_SENTENCE, key, 0, text);
 }
 
 void record_symbol(struct record *record, const char *key, const char *words)
@@ -106,9 +78,48 @@ void record_symbol(struct record *record, const char *key, const char *words)
 	record_text(record, key, symbol);
 }
 
-bool record_write(struct record *record, int fd)
+/* Returns the string at `*cursor` and moves past it, or NULL if it runs past the record's end. */
+static const char *next_string(const struct record *record, size_t *cursor)
 {
-	char *end = stpcpy(record->text + record->length, record->json ? "}\n" : "\n");
+	const char *string, *end;
 
-	return output_print(fd, record->text, (size_t)(end - record->text));
+	if (*cursor >= record->length)
+		return NULL;
+	string = record->values + *cursor;
+	end = memchr(string, '\0', record->length - *cursor);
+	if (!end)
+		return NULL;
+	*cursor += (size_t)(end - string) + 1;
+	return string;
+}
+
+bool record_next(const struct record *record, size_t *cursor, struct record_value *value)
+{
+	if (*cursor + KEY_OFFSET > record->length)
+		return false;
+	value->type = (enum record_type)record->values[*cursor];
+	memcpy(&value->number, record->values + *cursor + 1, sizeof(value->number));
+	*cursor += KEY_OFFSET;
+	value->key = next_string(record, cursor);
+	value->text = next_string(record, cursor);
+	return value->key && value->text;
+}
+
+void record_store(const struct record *record, int fd)
+{
+	output_write(fd, record, HEADER_SIZE + record->length);
+}
+
+bool record_load(struct record *record, const char *bytes, size_t length, size_t *cursor)
+{
+	if (length - *cursor < HEADER_SIZE)
+		return false;
+	memcpy(record, bytes + *cursor, HEADER_SIZE);
+	if (record->length > sizeof(record->values) ||
+	    record->length > length - *cursor - HEADER_SIZE)
+		return false;
+	record->kind[sizeof(record->kind) - 1] = '\0';
+	memcpy(record->values, bytes + *cursor + HEADER_SIZE, record->length);
+	*cursor += HEADER_SIZE + record->length;
+	return true;
 }

@@ -1,4 +1,6 @@
-/* One line of named values, as text or as a JSON object. Traces and `uroce stat` are made of them.
+/*
+ * A list of named, typed values: an event in a trace, or an object that `uroce stat` shows. It is
+ * formatted, as text or JSON, only where it is printed.
  */
 #pragma once
 
@@ -6,18 +8,33 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Shorter than PIPE_BUF, so a line is never torn. A value that does not fit is left out. */
-struct record {
-	bool json, is_empty;
-	size_t length;
-	char text[2048];
+#define LONGEST_RECORD_TEXT 400
+
+enum record_type {
+	RECORD_UNSIGNED,
+	RECORD_SIGNED,
+	RECORD_FLAG,
+	RECORD_HEX,
+	RECORD_QPN,
+	RECORD_TEXT,
+	RECORD_SENTENCE,
 };
 
-/* Begins a line of a report: `kind`, a space, and the values. */
-void record_begin(struct record *record, bool json, const char *kind);
+/* A value that does not fit is left out. */
+struct record {
+	uint32_t length; /* of what `values` holds */
+	char kind[28];
+	char values[2048]; /* for each: its type, its number, its key and its text */
+};
 
-/* Begins a line of a trace, with the time of day. */
-void record_begin_event(struct record *record, bool json, int pid, const char *event);
+/* The strings point into the record. */
+struct record_value {
+	enum record_type type;
+	uint64_t number;
+	const char *key, *text;
+};
+
+void record_begin(struct record *record, const char *kind);
 
 void record_number(struct record *record, const char *key, uint64_t value);
 void record_signed(struct record *record, const char *key, int64_t value);
@@ -30,8 +47,18 @@ void record_qpn(struct record *record, const char *key, uint32_t qpn);
 /* Anything but printable ASCII becomes a question mark. */
 void record_text(struct record *record, const char *key, const char *text);
 
+/* Text that `uroce stat` prints on a line of its own. */
+void record_sentence(struct record *record, const char *key, const char *text);
+
 /* In capitals, with underscores for spaces. */
 void record_symbol(struct record *record, const char *key, const char *words);
 
-/* Ends the line with a newline, and prints it as output_print does. */
-bool record_write(struct record *record, int fd);
+/* Reads the values in order. `*cursor` starts at 0. */
+bool record_next(const struct record *record, size_t *cursor, struct record_value *value);
+
+/* Appends the record to a file, from which another process can load it. */
+void record_store(const struct record *record, int fd);
+
+/* Loads the stored record at `*cursor`, and moves past it. Returns false if no whole one is left.
+ */
+bool record_load(struct record *record, const char *bytes, size_t length, size_t *cursor);

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 
 #include "pcap/check/checker.h"
+#include "tools/trace/flow_json.h"
 #include "tools/trace/input.h"
 #include "tools/trace/junit.h"
-#include "tools/trace/quote.h"
 
 /* For each rule. The rest are counted, so that memory does not follow the number of packets. */
 enum {
@@ -77,53 +77,44 @@ static void print_text(const struct report *report)
 	       checker_count(checker, CLASS_VIOLATION));
 }
 
-static void print_json_finding(const struct finding *finding)
+static void add_finding(struct json *json, const struct finding *finding)
 {
-	const struct flow *flow = finding->flow;
-
-	printf("{\"rule\": \"%s\", \"class\": \"%s\", \"frame\": %" PRIu64,
-	       rules[finding->rule].name, finding_class_names[rules[finding->rule].class],
-	       finding->frame);
-	if (flow)
-		printf(", \"source\": \"%s\", \"destination\": \"%s\", \"qp\": %u",
-		       rdma_frame_address(flow->carrier, &flow->source).text,
-		       rdma_frame_address(flow->carrier, &flow->destination).text, flow->dest_qp);
-	if (finding->expected[0]) {
-		printf(", \"expected\": ");
-		put_json_string(stdout, finding->expected);
-	}
-	printf(", \"seen\": ");
-	put_json_string(stdout, finding->seen);
-	putchar('}');
+	json_begin_object(json, NULL);
+	json_string(json, "rule", rules[finding->rule].name);
+	json_string(json, "class", finding_class_names[rules[finding->rule].class]);
+	json_unsigned(json, "frame", finding->frame);
+	if (finding->flow)
+		add_flow_ends(json, finding->flow);
+	if (finding->expected[0])
+		json_string(json, "expected", finding->expected);
+	json_string(json, "seen", finding->seen);
+	json_end(json);
 }
 
 static void print_json(const struct report *report)
 {
 	const struct checker *checker = &report->checker;
-	const char *separator = "";
+	struct json json = { stdout, .is_spaced = true };
 
-	printf("{\n  \"file\": ");
-	put_json_string(stdout, report->path);
-	printf(",\n  \"frames\": %" PRIu64 ",\n  \"packets\": %" PRIu64
-	       ",\n  \"cut_off\": %s,\n  \"violations\": %" PRIu64 ",\n  \"counts\": {",
-	       report->reader.frames, report->reader.packets,
-	       report->reader.problem[0] ? "true" : "false",
-	       checker_count(checker, CLASS_VIOLATION));
-	for (int rule = 0; rule < RULE_COUNT; rule++) {
-		if (!checker->counts[rule])
-			continue;
-		printf("%s\"%s\": %" PRIu64, separator, rules[rule].name, checker->counts[rule]);
-		separator = ", ";
-	}
-	printf("},\n  \"findings\": [");
-	separator = "";
+	json_begin_object(&json, NULL);
+	json_break_lines(&json);
+	json_string(&json, "file", report->path);
+	json_unsigned(&json, "frames", report->reader.frames);
+	json_unsigned(&json, "packets", report->reader.packets);
+	json_bool(&json, "cut_off", report->reader.problem[0]);
+	json_unsigned(&json, "violations", checker_count(checker, CLASS_VIOLATION));
+	json_begin_object(&json, "counts");
 	for (int rule = 0; rule < RULE_COUNT; rule++)
-		for (uint64_t i = 0; i < min_u64(checker->counts[rule], KEPT_FINDINGS); i++) {
-			printf("%s\n    ", separator);
-			print_json_finding(&report->kept[rule][i]);
-			separator = ",";
-		}
-	printf("\n  ]\n}\n");
+		if (checker->counts[rule])
+			json_unsigned(&json, rules[rule].name, checker->counts[rule]);
+	json_end(&json);
+	json_begin_array(&json, "findings");
+	json_break_lines(&json);
+	for (int rule = 0; rule < RULE_COUNT; rule++)
+		for (uint64_t i = 0; i < min_u64(checker->counts[rule], KEPT_FINDINGS); i++)
+			add_finding(&json, &report->kept[rule][i]);
+	json_end(&json);
+	json_end(&json);
 }
 
 static int write_junit(const struct report *report, const char *path, struct complaint *complaint)

@@ -5,9 +5,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "tools/trace/flow_json.h"
 #include "tools/trace/input.h"
 #include "tools/trace/junit.h"
-#include "tools/trace/quote.h"
 
 /* The rest are counted, so that memory does not follow the number of packets. */
 enum {
@@ -49,14 +49,14 @@ static struct flow_name name_of(const struct flow *flow)
 	return name;
 }
 
-static void print_operations(FILE *file, const struct tally *tally, const char *quote)
+static void print_operations(FILE *file, const struct tally *tally)
 {
 	const char *separator = "";
 
 	for (int operation = 0; operation < OPERATION_COUNT; operation++) {
 		if (!(tally->operations & BIT(operation)))
 			continue;
-		fprintf(file, "%s%s%s%s", separator, quote, operation_name(operation), quote);
+		fprintf(file, "%s%s", separator, operation_name(operation));
 		separator = ", ";
 	}
 }
@@ -68,7 +68,7 @@ static void print_flow(FILE *file, const struct report *report, const struct flo
 
 	fprintf(file, "%s: %" PRIu64 " of %" PRIu64 " packets compared%s", name_of(flow).text,
 		tally->compared, tally->packets, tally->compared ? ": " : "");
-	print_operations(file, tally, "");
+	print_operations(file, tally);
 	fputc('\n', file);
 	for (int gap = 0; gap < GAP_COUNT; gap++)
 		if (tally->gap_frames[gap])
@@ -103,73 +103,73 @@ static void print_text(const struct report *report)
 	       report->reader.packets, replay->left_out, replay->compared, replay->differences);
 }
 
-static void print_json_counts(const struct term *terms, const uint64_t *values, int count)
+static void add_counts(struct json *json, const char *key, const struct term *terms,
+		       const uint64_t *values, int count)
 {
-	const char *separator = "";
-
-	putchar('{');
-	for (int i = 0; i < count; i++) {
-		if (!values[i])
-			continue;
-		printf("%s\"%s\": %" PRIu64, separator, terms[i].name, values[i]);
-		separator = ", ";
-	}
-	putchar('}');
+	json_begin_object(json, key);
+	for (int i = 0; i < count; i++)
+		if (values[i])
+			json_unsigned(json, terms[i].name, values[i]);
+	json_end(json);
 }
 
-static void print_json_ends(const char *separator, const struct flow *flow)
+static void add_flow(struct json *json, const struct flow *flow)
 {
-	printf("%s\n    {\"source\": \"%s\", \"destination\": \"%s\", \"qp\": %u", separator,
-	       rdma_frame_address(flow->carrier, &flow->source).text,
-	       rdma_frame_address(flow->carrier, &flow->destination).text, flow->dest_qp);
+	const struct tally *tally = replay_tally(flow);
+
+	if (!tally->packets)
+		return;
+	json_begin_object(json, NULL);
+	add_flow_ends(json, flow);
+	json_string(json, "service", service_name(flow->service));
+	json_unsigned(json, "packets", tally->packets);
+	json_unsigned(json, "compared", tally->compared);
+	json_unsigned(json, "differences", tally->differences);
+	json_begin_array(json, "operations");
+	for (int operation = 0; operation < OPERATION_COUNT; operation++)
+		if (tally->operations & BIT(operation))
+			json_string(json, NULL, operation_name(operation));
+	json_end(json);
+	add_counts(json, "gaps", gap_terms, tally->gap_frames, GAP_COUNT);
+	json_end(json);
 }
 
-static void print_json_flows(const struct replay *replay)
+static void add_difference(struct json *json, const struct difference *difference)
 {
-	const char *separator = "";
-
-	list_for_each(node, &replay->flows.all) {
-		const struct flow *flow = container_of(node, struct flow, link);
-		const struct tally *tally = replay_tally(flow);
-
-		if (!tally->packets)
-			continue;
-		print_json_ends(separator, flow);
-		printf(", \"service\": \"%s\", \"packets\": %" PRIu64 ", \"compared\": %" PRIu64
-		       ", \"differences\": %" PRIu64 ", \"operations\": [",
-		       service_name(flow->service), tally->packets, tally->compared,
-		       tally->differences);
-		print_operations(stdout, tally, "\"");
-		printf("], \"gaps\": ");
-		print_json_counts(gap_terms, tally->gap_frames, GAP_COUNT);
-		putchar('}');
-		separator = ",";
-	}
+	json_begin_object(json, NULL);
+	add_flow_ends(json, difference->flow);
+	json_unsigned(json, "frame", difference->frame);
+	json_string(json, "field", difference->field);
+	json_string(json, "uroce", difference->ours);
+	json_string(json, "captured", difference->theirs);
+	json_end(json);
 }
 
 static void print_json(const struct report *report)
 {
 	const struct replay *replay = &report->replay;
+	struct json json = { stdout, .is_spaced = true };
 
-	printf("{\n  \"file\": ");
-	put_json_string(stdout, report->path);
-	printf(",\n  \"packets\": %" PRIu64 ",\n  \"cut_off\": %s,\n  \"left_out\": %" PRIu64
-	       ",\n  \"compared\": %" PRIu64 ",\n  \"differences\": %" PRIu64 ",\n  \"freedoms\": ",
-	       report->reader.packets, report->reader.problem[0] ? "true" : "false",
-	       replay->left_out, replay->compared, replay->differences);
-	print_json_counts(freedom_terms, replay->freedoms, FREEDOM_COUNT);
-	printf(",\n  \"flows\": [");
-	print_json_flows(replay);
-	printf("\n  ],\n  \"findings\": [");
-	for (size_t i = 0; i < kept_count(report); i++) {
-		const struct difference *difference = &report->kept[i];
-
-		print_json_ends(i ? "," : "", difference->flow);
-		printf(", \"frame\": %" PRIu64
-		       ", \"field\": \"%s\", \"uroce\": \"%s\", \"captured\": \"%s\"}",
-		       difference->frame, difference->field, difference->ours, difference->theirs);
-	}
-	printf("\n  ]\n}\n");
+	json_begin_object(&json, NULL);
+	json_break_lines(&json);
+	json_string(&json, "file", report->path);
+	json_unsigned(&json, "packets", report->reader.packets);
+	json_bool(&json, "cut_off", report->reader.problem[0]);
+	json_unsigned(&json, "left_out", replay->left_out);
+	json_unsigned(&json, "compared", replay->compared);
+	json_unsigned(&json, "differences", replay->differences);
+	add_counts(&json, "freedoms", freedom_terms, replay->freedoms, FREEDOM_COUNT);
+	json_begin_array(&json, "flows");
+	json_break_lines(&json);
+	list_for_each(node, &replay->flows.all)
+		add_flow(&json, container_of(node, struct flow, link));
+	json_end(&json);
+	json_begin_array(&json, "findings");
+	json_break_lines(&json);
+	for (size_t i = 0; i < kept_count(report); i++)
+		add_difference(&json, &report->kept[i]);
+	json_end(&json);
+	json_end(&json);
 }
 
 static void add_case(struct junit *junit, const struct report *report, const struct flow *flow)

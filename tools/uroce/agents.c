@@ -79,7 +79,7 @@ static bool stays_stopped(int pid)
 
 static void add_records(struct found_program *program, int fd)
 {
-	size_t used = program->records ? strlen(program->records) : 0;
+	size_t used = program->records_length;
 	struct stat file;
 	ssize_t length;
 	char *records = fstat(fd, &file)
@@ -89,7 +89,7 @@ static void add_records(struct found_program *program, int fd)
 	if (!records)
 		return;
 	length = pread(fd, records + used, (size_t)file.st_size, 0);
-	records[used + (size_t)(length < 0 ? 0 : length)] = '\0';
+	program->records_length += (size_t)(length < 0 ? 0 : length);
 	program->records = records;
 }
 

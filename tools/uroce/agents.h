@@ -18,7 +18,8 @@ struct found_program {
 	int error;
 	struct complaint complaint;
 	int reply_fd;
-	char *records; /* the agent's lines and the program's own; or NULL */
+	char *records; /* the agent's and the program's own, for record_load */
+	size_t records_length;
 };
 
 struct found_agent {

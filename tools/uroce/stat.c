@@ -3,138 +3,174 @@
 #include <unistd.h>
 
 #include "provider/os/clock.h"
-#include "tools/trace/quote.h"
+#include "provider/text/record_format.h"
 #include "tools/uroce/agents.h"
 #include "tools/uroce/command.h"
 #include "tools/uroce/stat_counters.h"
 
 #define CLEAR_SCREEN "\033[H\033[J"
-#define WHY " why=\""
 
-/* The kinds of record. In JSON each is an array, named with an s. */
-static const char *const kinds[] = { "listener", "connection", "qp", "srq", "cq", "mr", "mw" };
+static const struct kind {
+	const char *name, *json_key;
+} kinds[] = {
+	{ "listener", "listeners" },
+	{ "connection", "connections" },
+	{ "qp", "qps" },
+	{ "srq", "srqs" },
+	{ "cq", "cqs" },
+	{ "mr", "mrs" },
+	{ "mw", "mws" },
+};
 static const char *const scopes[] = { "off", "cm", "on" };
 
-struct showing {
-	bool json;
-	const char *comma;
-};
-
-/* A QP's last value is a sentence, which gets a line of its own. */
-static void print_text_record(const char *line, size_t length)
+static bool next_record(const struct found_program *program, const struct kind *kind,
+			size_t *cursor, struct record *record)
 {
-	const char *why = memmem(line, length, WHY, strlen(WHY));
-
-	printf("    %.*s\n", (int)(why ? (size_t)(why - line) : length), line);
-	if (why)
-		printf("      %.*s\n", (int)(length - (size_t)(why - line) - sizeof(WHY)),
-		       why + strlen(WHY));
+	while (record_load(record, program->records, program->records_length, cursor))
+		if (!strcmp(record->kind, kind->name))
+			return true;
+	return false;
 }
 
-static void print_records(const char *records, const char *kind, bool json)
+static void print_record(const struct record *record)
 {
-	size_t skip = strlen(kind) + 1;
-	const char *comma = "";
+	struct record_value value;
+	struct value_text text;
 
-	for (const char *end; records && (end = strchr(records, '\n')); records = end + 1) {
-		size_t length = (size_t)(end - records);
-
-		if (strncmp(records, kind, skip - 1) != 0 || records[skip - 1] != ' ')
-			continue;
-		if (json)
-			printf("%s%.*s", comma, (int)(length - skip), records + skip);
-		else
-			print_text_record(records, length);
-		comma = ",";
+	printf("    %s", record->kind);
+	for (size_t cursor = 0; record_next(record, &cursor, &value);) {
+		if (value.type == RECORD_SENTENCE) {
+			printf("\n      %s", value.text);
+		} else {
+			record_value_text(&value, &text);
+			printf(" %s=%s", value.key, text.text);
+		}
 	}
+	putchar('\n');
 }
 
-static void print_json_program(const struct found_program *program)
-{
-	const struct program_summary *summary = &program->summary;
-
-	printf("{\"pid\":%d,\"name\":", summary->pid);
-	put_json_string(stdout, process_name(summary->pid).text);
-	printf(",\"status\":\"%s\",\"trace\":\"%s\",\"counters\":",
-	       standing_name(program->standing), scopes[summary->scope]);
-	print_counters(summary->counters, true, "");
-	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
-		printf(",\"%ss\":[", kinds[i]);
-		print_records(program->records, kinds[i], true);
-		putchar(']');
-	}
-	putchar('}');
-}
-
-static void print_text_program(const struct found_program *program)
+static void print_program(const struct found_program *program)
 {
 	const struct program_summary *summary = &program->summary;
 	struct complaint name;
+	struct record record;
 
-	/* For its care with control characters. */
+	/* A complaint replaces control characters, which must not reach the terminal. */
 	complain(&name, 0, "%s", process_name(summary->pid).text);
 	printf("  process %d (%s): %s, trace %s%s\n", summary->pid, name.text,
 	       standing_name(program->standing), scopes[summary->scope],
 	       program->standing && summary->takes_orders ? "; its QPs cannot be shown" : "");
-	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
-		print_records(program->records, kinds[i], false);
+	for (const struct kind *kind = kinds; kind < kinds + ARRAY_SIZE(kinds); kind++)
+		for (size_t cursor = 0; next_record(program, kind, &cursor, &record);)
+			print_record(&record);
 	if (summary->takes_orders)
-		print_counters(summary->counters, false, "    ");
+		print_counters(summary->counters, "    ");
 }
 
-static void print_json_heading(const struct found_agent *agent)
+static int print_device(struct found_agent *agent, void *context, struct complaint *complaint)
 {
-	fputs("{\"name\":\"" DEVICE_NAME "\",\"addresses\":[\"", stdout);
-	for (const char *next = agent->overview.addresses.text; *next; next++)
-		printf(*next == ',' ? "\"%c\"" : "%c", *next);
-	printf("\"],\"port\":%d,\"netdev\":", agent->port);
-	put_json_string(stdout, agent->overview.netdev);
-	printf(",\"agent_pid\":%d,\"status\":\"%s\",\"counters\":", agent->pid,
+	bool *is_first = context;
+
+	agent_order(agent, &(struct order){ .kind = ORDER_DESCRIBE });
+	printf("%s" DEVICE_NAME " on %s port %d: agent %d %s\n", *is_first ? "" : "\n",
+	       agent->overview.addresses.text, agent->port, agent->pid,
 	       standing_name(agent->standing));
-	print_counters(agent->overview.counters, true, "");
-	fputs(",\"processes\":[", stdout);
-}
-
-static void print_text_heading(const struct found_agent *agent)
-{
-	printf(DEVICE_NAME " on %s port %d: agent %d %s\n", agent->overview.addresses.text,
-	       agent->port, agent->pid, standing_name(agent->standing));
+	*is_first = false;
 	if (!agent->standing)
-		print_counters(agent->overview.counters, false, "  ");
-}
-
-static int show_agent(struct found_agent *agent, void *context, struct complaint *complaint)
-{
-	struct showing *showing = context;
-	const char *comma = "";
-
-	agent_order(agent, &(struct order){ .kind = ORDER_DESCRIBE, .json = showing->json });
-	fputs(showing->comma, stdout);
-	showing->comma = showing->json ? "," : "\n";
-	(showing->json ? print_json_heading : print_text_heading)(agent);
-	for (uint32_t i = 0; i < agent->overview.program_count; i++) {
-		if (agent->programs[i].standing == STANDING_GONE)
-			continue;
-		fputs(comma, stdout);
-		comma = showing->json ? "," : "";
-		(showing->json ? print_json_program : print_text_program)(&agent->programs[i]);
-	}
-	if (showing->json)
-		fputs("]}", stdout);
+		print_counters(agent->overview.counters, "  ");
+	for (uint32_t i = 0; i < agent->overview.program_count; i++)
+		if (agent->programs[i].standing != STANDING_GONE)
+			print_program(&agent->programs[i]);
 	return 0;
 }
 
-static int show(const struct options *options, struct complaint *complaint)
+static int show_text(const struct options *options, struct complaint *complaint)
 {
-	struct showing showing = { options->json, options->json ? "{\"devices\":[" : "" };
-	int count = agents_visit(options, show_agent, &showing, complaint);
+	bool is_first = true;
+	int count = agents_visit(options, print_device, &is_first, complaint);
+
+	if (!count)
+		puts("no program of this user is using " DEVICE_NAME " here");
+	return count < 0 ? count : 0;
+}
+
+static void add_records(struct json *json, const struct found_program *program,
+			const struct kind *kind)
+{
+	struct record_value value;
+	struct record record;
+
+	json_begin_array(json, kind->json_key);
+	for (size_t cursor = 0; next_record(program, kind, &cursor, &record);) {
+		json_begin_object(json, NULL);
+		for (size_t inner = 0; record_next(&record, &inner, &value);)
+			record_value_json(&value, json);
+		json_end(json);
+	}
+	json_end(json);
+}
+
+static void add_program(struct json *json, const struct found_program *program)
+{
+	const struct program_summary *summary = &program->summary;
+
+	json_begin_object(json, NULL);
+	json_signed(json, "pid", summary->pid);
+	json_string(json, "name", process_name(summary->pid).text);
+	json_string(json, "status", standing_name(program->standing));
+	json_string(json, "trace", scopes[summary->scope]);
+	add_counters(json, summary->counters);
+	for (const struct kind *kind = kinds; kind < kinds + ARRAY_SIZE(kinds); kind++)
+		add_records(json, program, kind);
+	json_end(json);
+}
+
+/* Not before it is needed, so that a failure to list the agents prints no JSON. */
+static void begin_devices(struct json *json)
+{
+	if (json->depth)
+		return;
+	json_begin_object(json, NULL);
+	json_begin_array(json, "devices");
+}
+
+static int add_device(struct found_agent *agent, void *context, struct complaint *complaint)
+{
+	struct address_list_text addresses = agent->overview.addresses;
+	struct json *json = context;
+
+	agent_order(agent, &(struct order){ .kind = ORDER_DESCRIBE });
+	begin_devices(json);
+	json_begin_object(json, NULL);
+	json_string(json, "name", DEVICE_NAME);
+	json_begin_array(json, "addresses");
+	for (char *rest = addresses.text; rest;)
+		json_string(json, NULL, strsep(&rest, ","));
+	json_end(json);
+	json_unsigned(json, "port", agent->port);
+	json_string(json, "netdev", agent->overview.netdev);
+	json_signed(json, "agent_pid", agent->pid);
+	json_string(json, "status", standing_name(agent->standing));
+	add_counters(json, agent->overview.counters);
+	json_begin_array(json, "processes");
+	for (uint32_t i = 0; i < agent->overview.program_count; i++)
+		if (agent->programs[i].standing != STANDING_GONE)
+			add_program(json, &agent->programs[i]);
+	json_end(json);
+	json_end(json);
+	return 0;
+}
+
+static int show_json(const struct options *options, struct complaint *complaint)
+{
+	struct json json = { stdout };
+	int count = agents_visit(options, add_device, &json, complaint);
 
 	if (count < 0)
 		return count;
-	if (options->json)
-		printf("%s]}\n", count ? "" : showing.comma);
-	else if (!count)
-		puts("no program of this user is using " DEVICE_NAME " here");
+	begin_devices(&json);
+	json_end(&json);
+	json_end(&json);
 	return 0;
 }
 
@@ -147,7 +183,7 @@ static int run(struct options *options, char **operands, struct complaint *compl
 
 		if (redraws)
 			fputs(CLEAR_SCREEN, stdout);
-		error = show(options, complaint);
+		error = (options->json ? show_json : show_text)(options, complaint);
 		if (error || !options->watch || fflush(stdout))
 			return error;
 		clock_nap(SECOND);

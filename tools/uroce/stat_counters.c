@@ -41,21 +41,20 @@ static const struct group {
 	{ "cm_retries", AT(cm_retries), CM_KINDS, message_name },
 };
 
-static void print_json(const struct group *group, const uint64_t *values)
+void add_counters(struct json *json, const uint64_t *values)
 {
-	const char *comma = "";
-
-	printf("%s\"%s\":{", group == groups ? "{" : ",", group->name);
-	for (size_t i = 0; i < group->count; i++) {
-		if (!values[i] && !group->shows_zeros)
-			continue;
-		printf("%s\"%s\":%" PRIu64, comma, group->name_at(i), values[i]);
-		comma = ",";
+	json_begin_object(json, "counters");
+	for (const struct group *group = groups; group < groups + ARRAY_SIZE(groups); group++) {
+		json_begin_object(json, group->name);
+		for (size_t i = 0; i < group->count; i++)
+			if (values[group->first + i] || group->shows_zeros)
+				json_unsigned(json, group->name_at(i), values[group->first + i]);
+		json_end(json);
 	}
-	putchar('}');
+	json_end(json);
 }
 
-static void print_text(const struct group *group, const uint64_t *values, const char *indent)
+static void print_group(const struct group *group, const uint64_t *values, const char *indent)
 {
 	bool has_begun = false;
 
@@ -71,13 +70,8 @@ static void print_text(const struct group *group, const uint64_t *values, const 
 		putchar('\n');
 }
 
-void print_counters(const uint64_t *values, bool json, const char *indent)
+void print_counters(const uint64_t *values, const char *indent)
 {
 	for (const struct group *group = groups; group < groups + ARRAY_SIZE(groups); group++)
-		if (json)
-			print_json(group, values + group->first);
-		else
-			print_text(group, values + group->first, indent);
-	if (json)
-		putchar('}');
+		print_group(group, values + group->first, indent);
 }

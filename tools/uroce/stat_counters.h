@@ -1,8 +1,10 @@
-/* The counters as `uroce stat` shows them. */
+/* Counters as `uroce stat` shows them. `values` is a `struct counters`. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "provider/text/json.h"
 
-/* `values` is a `struct counters`. Prints a JSON object, or indented lines. */
-void print_counters(const uint64_t *values, bool json, const char *indent);
+/* An indented line for each group that has counted something. */
+void print_counters(const uint64_t *values, const char *indent);
+
+/* The member "counters". */
+void add_counters(struct json *json, const uint64_t *values);

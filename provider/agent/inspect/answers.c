@@ -80,14 +80,14 @@ static const char *port_space_name(uint16_t space)
 	return space == RDMA_PS_IB ? "IB" : "IPOIB";
 }
 
-static void describe_id(const struct cm_id *id, bool json, int fd)
+static void describe_id(const struct cm_id *id, int fd)
 {
 	const struct cm_connection *connection = id->connection;
 	struct record record;
 
 	if (!connection && id->state != ID_LISTENING)
 		return;
-	record_begin(&record, json, connection ? "connection" : "listener");
+	record_begin(&record, connection ? "connection" : "listener");
 	record_endpoint(&record, "local", &id->source.endpoint);
 	record_endpoint(&record, "remote", &id->destination);
 	record_text(&record, "port_space", port_space_name(id->source.port_space));
@@ -102,11 +102,10 @@ static void describe_id(const struct cm_id *id, bool json, int fd)
 		record_number(&record, "requests", id->waiting_requests);
 	}
 	record_number(&record, "unfetched_events", id->channel->event_count);
-	record_write(&record, fd);
+	record_store(&record, fd);
 }
 
-static void describe_ids(const struct agent *agent, const struct program *program, bool json,
-			 int fd)
+static void describe_ids(const struct agent *agent, const struct program *program, int fd)
 {
 	const struct table *channels = &agent->rdmacm.channels;
 
@@ -118,11 +117,11 @@ static void describe_ids(const struct agent *agent, const struct program *progra
 		if (!channel || channel->program != program)
 			continue;
 		list_for_each(node, &channel->ids)
-			describe_id(container_of(node, struct cm_id, in_channel), json, fd);
+			describe_id(container_of(node, struct cm_id, in_channel), fd);
 	}
 }
 
-/* If the program cannot be told, the asker finds the socket closed. */
+/* Forwards the order to the program. If that fails, the command finds the socket closed. */
 static int pass_on(const struct program *program, const struct order *order, struct answer *answer)
 {
 	int ends[2];
@@ -151,7 +150,7 @@ int answer_order(struct client *client, const union any_request *request, struct
 		return -ESRCH;
 	result = give_file(answer);
 	if (result >= 0 && order->kind == ORDER_DESCRIBE)
-		describe_ids(client->agent, program, order->json, result);
+		describe_ids(client->agent, program, result);
 	else if (result >= 0)
 		result = program_switch_trace(program, order, &answer->reply.complaint);
 	return result < 0 ? result : pass_on(program, order, answer);

@@ -41,14 +41,14 @@ void cm_trace_event(const struct cm_id *id, enum rdma_cm_event_type type, int st
 
 	if (program->trace_fd < 0)
 		return;
-	record_begin_event(&record, program->json, program->pid, "cm_event");
+	record_begin(&record, "cm_event");
 	record_text(&record, "type", type < ARRAY_SIZE(event_names) ? event_names[type] : "USER");
 	record_signed(&record, "status", status);
 	if (id->connection)
 		record_hex(&record, "local_id", id->connection->entry.id);
 	record_endpoint(&record, "local", &id->source.endpoint);
 	record_endpoint(&record, "remote", &id->destination);
-	program_trace(program, &record);
+	program_trace(program, program->pid, &record);
 }
 
 static bool is_request(const struct cm_message *message)
@@ -87,7 +87,7 @@ static void trace(struct program *program, int pid, const struct event *event)
 {
 	struct record record;
 
-	record_begin_event(&record, program->json, pid, kind_names[event->kind]);
+	record_begin(&record, kind_names[event->kind]);
 	if (event->message)
 		add_message(&record, event->message,
 			    event->kind == EVENT_SENT || event->kind == EVENT_RETRIED);
@@ -98,7 +98,7 @@ static void trace(struct program *program, int pid, const struct event *event)
 	}
 	if (event->fault.cause)
 		record_text(&record, "cause", cause_name(event->fault.cause));
-	program_trace(program, &record);
+	program_trace(program, pid, &record);
 }
 
 static bool is_first_with_its_file(struct list *programs, const struct program *program)

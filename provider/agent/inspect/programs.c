@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "provider/text/record_format.h"
 #include "transport/base/keyed.h"
 
 struct program *program_find(struct list *programs, int pid)
@@ -151,13 +152,13 @@ int program_switch_trace(struct program *program, const struct order *order,
 	return 0;
 }
 
-void program_trace(struct program *program, struct record *record)
+void program_trace(struct program *program, int pid, struct record *record)
 {
 	struct pollfd room = { .fd = program->trace_fd, .events = POLLOUT };
 
 	if (program->lost_lines)
 		record_number(record, "lines_lost", program->lost_lines);
-	if (poll(&room, 1, 0) > 0 && record_write(record, program->trace_fd))
+	if (poll(&room, 1, 0) > 0 && record_trace(record, pid, program->json, program->trace_fd))
 		program->lost_lines = 0;
 	else
 		program->lost_lines++;

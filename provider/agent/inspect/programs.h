@@ -46,4 +46,4 @@ int program_switch_trace(struct program *program, const struct order *order,
 			 struct complaint *complaint);
 
 /* The agent serves everyone, so a line that would have to wait is counted as lost. */
-void program_trace(struct program *program, struct record *record);
+void program_trace(struct program *program, int pid, struct record *record);

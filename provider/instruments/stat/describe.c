@@ -9,7 +9,6 @@
 
 struct report {
 	const struct nic *nic;
-	bool json;
 	int fd;
 };
 
@@ -40,7 +39,7 @@ static void describe_qp(const struct report *report, const struct qp_view *qp)
 {
 	struct record record;
 
-	record_begin(&record, report->json, "qp");
+	record_begin(&record, "qp");
 	record_qpn(&record, "qpn", qp->number);
 	record_text(&record, "type", qp_type_name(qp->type));
 	record_text(&record, "state", state_name(qp->state));
@@ -55,19 +54,19 @@ static void describe_qp(const struct report *report, const struct qp_view *qp)
 	}
 	add_queues(&record, qp);
 	waiting_describe(&record, report->nic, qp);
-	record_write(&record, report->fd);
+	record_store(&record, report->fd);
 }
 
 static void describe_srq(const struct report *report, const struct srq_view *srq)
 {
 	struct record record;
 
-	record_begin(&record, report->json, "srq");
+	record_begin(&record, "srq");
 	record_number(&record, "number", srq->number);
 	record_number(&record, "receives", receives_waiting(&srq->receives));
 	record_number(&record, "max_wr", srq->receives.max_wr);
 	record_number(&record, "limit", srq->limit);
-	record_write(&record, report->fd);
+	record_store(&record, report->fd);
 }
 
 static void describe_region(const struct report *report, const struct object *object)
@@ -76,7 +75,7 @@ static void describe_region(const struct report *report, const struct object *ob
 	struct line access = { 0 };
 	struct record record;
 
-	record_begin(&record, report->json, region.is_window ? "mw" : "mr");
+	record_begin(&record, region.is_window ? "mw" : "mr");
 	if (!region.is_window)
 		record_hex(&record, "lkey", region.lkey);
 	record_hex(&record, "rkey", region.rkey);
@@ -84,7 +83,7 @@ static void describe_region(const struct report *report, const struct object *ob
 	record_number(&record, "length", region.length);
 	line_add_access(&access, region.access);
 	record_text(&record, "access", access.text);
-	record_write(&record, report->fd);
+	record_store(&record, report->fd);
 }
 
 static void describe_cq(const struct report *report, const struct object *object)
@@ -92,18 +91,18 @@ static void describe_cq(const struct report *report, const struct object *object
 	struct cq_view cq = cq_view(object->cq);
 	struct record record;
 
-	record_begin(&record, report->json, "cq");
+	record_begin(&record, "cq");
 	record_number(&record, "handle", object->number);
 	record_number(&record, "completions", cq.count);
 	record_number(&record, "capacity", cq.capacity);
 	record_flag(&record, "armed", cq.arming != CQ_UNARMED);
 	record_flag(&record, "overrun", cq.has_overrun);
-	record_write(&record, report->fd);
+	record_store(&record, report->fd);
 }
 
 static void obey(struct instrument *self, const struct order *order, int file, struct reply *reply)
 {
-	const struct report report = { self->nic, order->json, file };
+	const struct report report = { self->nic, file };
 	const struct engine *engine = nic_engine(self->nic);
 	struct srq_view srq;
 	struct qp_view qp;

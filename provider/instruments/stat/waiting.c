@@ -119,7 +119,7 @@ static const char *for_work(const struct nic *nic, const struct qp_view *qp, str
 
 void waiting_describe(struct record *record, const struct nic *nic, const struct qp_view *qp)
 {
-	/* The first that applies is told. The last always does. */
+	/* The first that applies is reported. The last always applies. */
 	static wait_test *const tests[] = { for_state, for_peer_receive, for_holdup, for_answer,
 					    for_poll,  for_signal,	 for_work };
 	struct line why = { 0 };
@@ -128,5 +128,5 @@ void waiting_describe(struct record *record, const struct nic *nic, const struct
 	for (size_t i = 0; !word && i < ARRAY_SIZE(tests); i++)
 		word = tests[i](nic, qp, &why);
 	record_text(record, "waits_for", word);
-	record_text(record, "why", why.text);
+	record_sentence(record, "why", why.text);
 }

@@ -6,7 +6,7 @@
 #include "provider/nic/call.h"
 #include "provider/nic/instrument.h"
 #include "provider/text/names.h"
-#include "provider/text/record.h"
+#include "provider/text/record_format.h"
 #include "transport/base/address.h"
 
 struct tracer {
@@ -223,8 +223,7 @@ static void notice(struct observer *observer, const struct event *event)
 	struct record record;
 	struct qp_view qp;
 
-	record_begin_event(&record, tracer->json, getpid(),
-			   is_overrun ? "overrun" : kinds[event->kind].name);
+	record_begin(&record, is_overrun ? "overrun" : kinds[event->kind].name);
 	if (event->qpn)
 		record_qpn(&record, "qp", event->qpn);
 	kinds[event->kind].describe(&record, qp_look_up(engine, event->qpn, &qp), event);
@@ -232,7 +231,10 @@ static void notice(struct observer *observer, const struct event *event)
 		add_fault(&record, &event->fault);
 	if (tracer->lost_lines)
 		record_number(&record, "lines_lost", tracer->lost_lines);
-	tracer->lost_lines = record_write(&record, tracer->fd) ? 0 : tracer->lost_lines + 1;
+	if (record_trace(&record, getpid(), tracer->json, tracer->fd))
+		tracer->lost_lines = 0;
+	else
+		tracer->lost_lines++;
 }
 
 static void stop(struct tracer *tracer)

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "pcap/messages/messages.h"
-#include "tools/trace/quote.h"
 
 enum {
 	WIDE_DIGITS = 16,
@@ -136,14 +135,18 @@ void fields_collect(struct fields *fields, const struct rdma_frame *frame)
 		add_cm(fields, &frame->cm);
 }
 
-void put_field_value(FILE *file, const struct field *field)
+void add_field_value(struct json *json, const char *key, const struct field *field)
 {
-	if (field->text)
-		put_json_string(file, field->text);
-	else if (field->hex_digits == WIDE_DIGITS)
-		fprintf(file, "\"0x%016" PRIx64 "\"", field->value);
-	else
-		fprintf(file, "%" PRIu64, field->value);
+	char hex[sizeof("0x") + WIDE_DIGITS];
+
+	if (field->text) {
+		json_string(json, key, field->text);
+	} else if (field->hex_digits == WIDE_DIGITS) {
+		snprintf(hex, sizeof(hex), "0x%016" PRIx64, field->value);
+		json_string(json, key, hex);
+	} else {
+		json_unsigned(json, key, field->value);
+	}
 }
 
 struct duration_text duration_text(uint64_t nanoseconds)
@@ -159,108 +162,108 @@ struct duration_text duration_text(uint64_t nanoseconds)
 	return result;
 }
 
-void put_packet_name(FILE *file, const struct rdma_frame *frame)
+void line_add_packet_name(struct line *line, const struct rdma_frame *frame)
 {
 	const struct packet *packet = &frame->packet;
 
 	if (frame->is_cm)
-		fprintf(file, "CM_%s", cm_kind_name(frame->cm.kind));
+		line_add(line, "CM_%s", cm_kind_name(frame->cm.kind));
 	else if (frame->form == FORM_NO_BTH)
-		fputs("NO_BTH", file);
+		line_add(line, "NO_BTH");
 	else if (!opcode_is_known(packet->opcode))
-		fprintf(file, "OPCODE_0x%02x", packet->opcode);
+		line_add(line, "OPCODE_0x%02x", packet->opcode);
 	else if (frame->form == FORM_DECODED && packet_operation(packet) == OPERATION_ACK &&
 		 (aeth_kind(packet) == AETH_NAK || aeth_kind(packet) == AETH_RNR_NAK))
-		fprintf(file, "%s_%s", service_name(opcode_service(packet->opcode)),
-			aeth_kind(packet) == AETH_NAK ? "NAK" : "RNR_NAK");
+		line_add(line, "%s_%s", service_name(opcode_service(packet->opcode)),
+			 aeth_kind(packet) == AETH_NAK ? "NAK" : "RNR_NAK");
 	else
-		fputs(opcode_table[packet->opcode].name, file);
+		line_add(line, "%s", opcode_table[packet->opcode].name);
 }
 
-static void put_cm_summary(FILE *file, const struct cm_message *message)
+static void line_add_cm_summary(struct line *line, const struct cm_message *message)
 {
 	enum cm_kind kind = message->kind;
 
-	fprintf(file, "id=0x%x", message->local_id);
+	line_add(line, "id=0x%x", message->local_id);
 	if (message->remote_id)
-		fprintf(file, " peer_id=0x%x", message->remote_id);
+		line_add(line, " peer_id=0x%x", message->remote_id);
 	if (message->service_id >> 24 == IP_SERVICE_PREFIX)
-		fprintf(file, " port=%u", (uint16_t)message->service_id);
+		line_add(line, " port=%u", (uint16_t)message->service_id);
 	else if (message->service_id)
-		fprintf(file, " service=0x%" PRIx64, message->service_id);
+		line_add(line, " service=0x%" PRIx64, message->service_id);
 	if (message->qpn || message->xrc_qpn)
-		fprintf(file, " qpn=0x%06x", message->qpn ? message->qpn : message->xrc_qpn);
+		line_add(line, " qpn=0x%06x", message->qpn ? message->qpn : message->xrc_qpn);
 	if (kind == CM_REQ || kind == CM_REP)
-		fprintf(file, " start_psn=%u", message->starting_psn);
+		line_add(line, " start_psn=%u", message->starting_psn);
 	if (kind == CM_REQ)
-		fprintf(file, " mtu=%u", mtu_bytes(message->mtu));
+		line_add(line, " mtu=%u", mtu_bytes(message->mtu));
 	if (kind == CM_REJ)
-		fprintf(file, " reason=%u (%s)", message->reason,
-			cm_reject_reason_text(message->reason));
+		line_add(line, " reason=%u (%s)", message->reason,
+			 cm_reject_reason_text(message->reason));
 	if (kind == CM_MRA)
-		fprintf(file, " wait=%s",
-			duration_text(timeout_delay(message->service_timeout)).text);
+		line_add(line, " wait=%s",
+			 duration_text(timeout_delay(message->service_timeout)).text);
 	if (kind == CM_SIDR_REP)
-		fprintf(file, " status=%u qkey=0x%x", message->status, message->qkey);
+		line_add(line, " status=%u qkey=0x%x", message->status, message->qkey);
 }
 
-static void put_aeth(FILE *file, const struct packet *packet)
+static void line_add_aeth(struct line *line, const struct packet *packet)
 {
-	fprintf(file, " msn=%u", packet->msn);
+	line_add(line, " msn=%u", packet->msn);
 	if (aeth_kind(packet) == AETH_NAK)
-		fprintf(file, " nak=%s", nak_name(aeth_code(packet)));
+		line_add(line, " nak=%s", nak_name(aeth_code(packet)));
 	else if (aeth_kind(packet) == AETH_RNR_NAK)
-		fprintf(file, " wait=%s", duration_text(rnr_delay(aeth_code(packet))).text);
+		line_add(line, " wait=%s", duration_text(rnr_delay(aeth_code(packet))).text);
 	else if (aeth_kind(packet) == AETH_RESERVED)
-		fprintf(file, " syndrome=0x%02x", packet->syndrome);
+		line_add(line, " syndrome=0x%02x", packet->syndrome);
 	else if (aeth_code(packet) != AETH_NO_CREDIT_COUNT)
-		fprintf(file, " credit_code=%u", aeth_code(packet));
+		line_add(line, " credit_code=%u", aeth_code(packet));
 }
 
-static void put_extensions(FILE *file, const struct packet *packet)
+static void line_add_extensions(struct line *line, const struct packet *packet)
 {
 	if (packet_has(packet, HAS_PAYLOAD) && packet->opcode != OPCODE_CNP)
-		fprintf(file, " payload=%u", packet->payload_length);
+		line_add(line, " payload=%u", packet->payload_length);
 	if (packet_has(packet, HAS_DETH))
-		fprintf(file, " source_qp=0x%06x qkey=0x%x", packet->source_qp, packet->qkey);
+		line_add(line, " source_qp=0x%06x qkey=0x%x", packet->source_qp, packet->qkey);
 	if (packet_has(packet, HAS_XRCETH))
-		fprintf(file, " srq=0x%06x", packet->srq);
+		line_add(line, " srq=0x%06x", packet->srq);
 	if (packet_has(packet, HAS_RETH))
-		fprintf(file, " length=%u", packet->dma_length);
+		line_add(line, " length=%u", packet->dma_length);
 	if (packet_has(packet, HAS_RETH | HAS_ATOMIC_ETH))
-		fprintf(file, " va=0x%" PRIx64 " rkey=0x%x", packet->address, packet->rkey);
+		line_add(line, " va=0x%" PRIx64 " rkey=0x%x", packet->address, packet->rkey);
 	if (packet_operation(packet) == OPERATION_FETCH_ADD)
-		fprintf(file, " add=0x%" PRIx64, packet->swap_add);
+		line_add(line, " add=0x%" PRIx64, packet->swap_add);
 	if (packet_operation(packet) == OPERATION_COMPARE_SWAP)
-		fprintf(file, " compare=0x%" PRIx64 " swap=0x%" PRIx64, packet->compare,
-			packet->swap_add);
+		line_add(line, " compare=0x%" PRIx64 " swap=0x%" PRIx64, packet->compare,
+			 packet->swap_add);
 	if (packet_has(packet, HAS_AETH))
-		put_aeth(file, packet);
+		line_add_aeth(line, packet);
 	if (packet_has(packet, HAS_ATOMIC_ACK_ETH))
-		fprintf(file, " original=0x%" PRIx64, packet->original);
+		line_add(line, " original=0x%" PRIx64, packet->original);
 	if (packet_has(packet, HAS_IMMEDIATE | HAS_IETH))
-		fprintf(file, " %s=0x%x", packet_has(packet, HAS_IETH) ? "invalidate" : "imm",
-			packet->immediate);
+		line_add(line, " %s=0x%x", packet_has(packet, HAS_IETH) ? "invalidate" : "imm",
+			 packet->immediate);
 }
 
-void put_packet_summary(FILE *file, const struct rdma_frame *frame)
+void line_add_packet_summary(struct line *line, const struct rdma_frame *frame)
 {
 	const struct packet *packet = &frame->packet;
 
 	if (frame->form == FORM_NO_BTH) {
-		fprintf(file, "length=%zu captured=%zu", frame->length, frame->captured);
+		line_add(line, "length=%zu captured=%zu", frame->length, frame->captured);
 		return;
 	}
 	if (frame->is_cm) {
-		put_cm_summary(file, &frame->cm);
+		line_add_cm_summary(line, &frame->cm);
 	} else {
-		fprintf(file, "psn=%u", packet->psn);
+		line_add(line, "psn=%u", packet->psn);
 		if (frame->form == FORM_DECODED)
-			put_extensions(file, packet);
-		fprintf(file, "%s%s", packet->ack_request ? " ackreq" : "",
-			packet->solicited ? " solicited" : "");
+			line_add_extensions(line, packet);
+		line_add(line, "%s%s", packet->ack_request ? " ackreq" : "",
+			 packet->solicited ? " solicited" : "");
 	}
-	fprintf(file, "%s%s%s", frame->form == FORM_MALFORMED ? " MALFORMED" : "",
-		frame->form == FORM_HEADERS_CUT ? " CUT" : "",
-		frame->icrc == ICRC_BAD ? " BAD_ICRC" : "");
+	line_add(line, "%s%s%s", frame->form == FORM_MALFORMED ? " MALFORMED" : "",
+		 frame->form == FORM_HEADERS_CUT ? " CUT" : "",
+		 frame->icrc == ICRC_BAD ? " BAD_ICRC" : "");
 }

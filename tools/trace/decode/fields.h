@@ -1,9 +1,9 @@
 /* A packet's fields by name, for JSON and the page, and in a few words, for people. */
 #pragma once
 
-#include <stdio.h>
-
 #include "pcap/read/rdma_frame.h"
+#include "provider/text/json.h"
+#include "provider/text/line.h"
 
 #define MAX_FIELDS 64
 
@@ -15,7 +15,7 @@ struct field {
 	const char *text; /* instead of the value */
 };
 
-/* Those of one header are together. The texts point into this and nowhere else that changes. */
+/* A header's fields are adjacent. Each text is a constant, or points into this structure. */
 struct fields {
 	struct field all[MAX_FIELDS];
 	unsigned int count, address_count;
@@ -25,12 +25,11 @@ struct fields {
 
 void fields_collect(struct fields *fields, const struct rdma_frame *frame);
 
-/* As JSON. A 64-bit value is a string in hex, since a double would round it. */
-void put_field_value(FILE *file, const struct field *field);
+/* A 64-bit value is a string in hex, since a double would round it. */
+void add_field_value(struct json *json, const char *key, const struct field *field);
 
-/* Neither has a character that JSON or HTML would need quoted. */
-void put_packet_name(FILE *file, const struct rdma_frame *frame);
-void put_packet_summary(FILE *file, const struct rdma_frame *frame);
+void line_add_packet_name(struct line *line, const struct rdma_frame *frame);
+void line_add_packet_summary(struct line *line, const struct rdma_frame *frame);
 
 struct duration_text {
 	char text[32];

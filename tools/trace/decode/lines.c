@@ -11,43 +11,49 @@ static double seconds_since(uint64_t origin, uint64_t time)
 
 void print_packet(const struct rdma_frame *frame, uint64_t origin)
 {
-	printf("%6" PRIu64 " %10.6f %s > %s ", frame->number, seconds_since(origin, frame->time),
-	       rdma_frame_address(frame->carrier, &frame->envelope.source).text,
-	       rdma_frame_address(frame->carrier, &frame->envelope.destination).text);
+	struct line line = { 0 };
+
 	if (frame->form != FORM_NO_BTH)
-		printf("qp=0x%06x ", frame->packet.dest_qp);
-	put_packet_name(stdout, frame);
-	putchar(' ');
-	put_packet_summary(stdout, frame);
-	putchar('\n');
+		line_add(&line, "qp=0x%06x ", frame->packet.dest_qp);
+	line_add_packet_name(&line, frame);
+	line_add(&line, " ");
+	line_add_packet_summary(&line, frame);
+	printf("%6" PRIu64 " %10.6f %s > %s %s\n", frame->number,
+	       seconds_since(origin, frame->time),
+	       rdma_frame_address(frame->carrier, &frame->envelope.source).text,
+	       rdma_frame_address(frame->carrier, &frame->envelope.destination).text, line.text);
 }
 
-static void print_json_time(uint64_t time)
+static void add_time(struct json *json, uint64_t time)
 {
-	printf(",\"time\":%" PRIu64 ".%09" PRIu64, time / SECOND, time % SECOND);
+	json_decimal(json, "time", time / SECOND, time % SECOND, 9);
 }
 
 void print_packet_json(const struct rdma_frame *frame)
 {
+	struct json json = { stdout };
+	struct line name = { 0 };
 	const char *header = "";
 	struct fields fields;
 
 	fields_collect(&fields, frame);
-	printf("{\"frame\":%" PRIu64 ",\"segment\":%u", frame->number, frame->segment);
-	print_json_time(frame->time);
-	fputs(",\"name\":\"", stdout);
-	put_packet_name(stdout, frame);
-	putchar('"');
+	line_add_packet_name(&name, frame);
+	json_begin_object(&json, NULL);
+	json_unsigned(&json, "frame", frame->number);
+	json_unsigned(&json, "segment", frame->segment);
+	add_time(&json, frame->time);
+	json_string(&json, "name", name.text);
 	for (const struct field *field = fields.all; field < fields.all + fields.count; field++) {
-		if (strcmp(field->header, header) != 0)
-			printf("%s,\"%s\":{", *header ? "}" : "", field->header);
-		else
-			putchar(',');
-		header = field->header;
-		printf("\"%s\":", field->name);
-		put_field_value(stdout, field);
+		if (strcmp(field->header, header) != 0) {
+			if (*header)
+				json_end(&json);
+			header = field->header;
+			json_begin_object(&json, header);
+		}
+		add_field_value(&json, field->name, field);
 	}
-	puts(*header ? "}}" : "}");
+	while (json.depth)
+		json_end(&json);
 }
 
 void print_message(const struct message *message, uint64_t origin)
@@ -70,21 +76,29 @@ void print_message(const struct message *message, uint64_t origin)
 
 void print_message_json(const struct message *message)
 {
-	printf("{\"first_frame\":%" PRIu64 ",\"last_frame\":%" PRIu64, message->first_frame,
-	       message->last_frame);
-	print_json_time(message->time);
-	printf(",\"source\":\"%s\",\"destination\":\"%s\",\"qp\":%u,\"service\":\"%s\""
-	       ",\"operation\":\"%s\",\"psn\":%u,\"bytes\":%" PRIu64 ",\"packets\":%" PRIu64,
-	       rdma_frame_address(message->carrier, &message->source).text,
-	       rdma_frame_address(message->carrier, &message->destination).text, message->dest_qp,
-	       message->service, message->operation, message->psn, message->bytes,
-	       message->packets);
+	struct json json = { stdout };
+
+	json_begin_object(&json, NULL);
+	json_unsigned(&json, "first_frame", message->first_frame);
+	json_unsigned(&json, "last_frame", message->last_frame);
+	add_time(&json, message->time);
+	json_string(&json, "source", rdma_frame_address(message->carrier, &message->source).text);
+	json_string(&json, "destination",
+		    rdma_frame_address(message->carrier, &message->destination).text);
+	json_unsigned(&json, "qp", message->dest_qp);
+	json_string(&json, "service", message->service);
+	json_string(&json, "operation", message->operation);
+	json_unsigned(&json, "psn", message->psn);
+	json_unsigned(&json, "bytes", message->bytes);
+	json_unsigned(&json, "packets", message->packets);
 	if (message->has_immediate)
-		printf(",\"immediate\":%u", message->immediate);
+		json_unsigned(&json, "immediate", message->immediate);
 	if (message->latency == NEVER)
-		fputs(",\"latency_ns\":null", stdout);
+		json_null(&json, "latency_ns");
 	else
-		printf(",\"latency_ns\":%" PRIu64, message->latency);
-	printf(",\"retries\":%u,\"status\":\"%s\",\"partial\":%s}\n", message->retries,
-	       message->status, message->is_partial ? "true" : "false");
+		json_unsigned(&json, "latency_ns", message->latency);
+	json_unsigned(&json, "retries", message->retries);
+	json_string(&json, "status", message->status);
+	json_bool(&json, "partial", message->is_partial);
+	json_end(&json);
 }

@@ -25,6 +25,14 @@ static bool is_same_file(const char *one, const char *other)
 	       first.st_ino == second.st_ino;
 }
 
+/* A record is an array that starts with its kind. */
+static struct json *begin_record(struct page *page, const char *kind)
+{
+	json_begin_array(&page->json, NULL);
+	json_string(&page->json, NULL, kind);
+	return &page->json;
+}
+
 int page_open(struct page *page, const char *path, const char *capture, struct complaint *complaint)
 {
 	bool is_input = !strcmp(capture, "-");
@@ -43,13 +51,18 @@ int page_open(struct page *page, const char *path, const char *capture, struct c
 	put_markup(page->file, is_input ? "standard input" : capture);
 	fprintf(page->file,
 		"</title>\n<style>\n%s</style>\n%s<script id=\"data\" "
-		"type=\"application/json\">[\n",
+		"type=\"application/json\">",
 		page_css, page_html);
+	page->json = (struct json){ page->file };
+	json_begin_array(&page->json, NULL);
+	json_break_lines(&page->json);
 	for (int rule = 0; rule < RULE_COUNT; rule++) {
-		fprintf(page->file, "[\"rule\",\"%s\",\"%s\",", rules[rule].name,
-			finding_class_names[rules[rule].class]);
-		put_json_string(page->file, rules[rule].text);
-		fputs("],\n", page->file);
+		struct json *json = begin_record(page, "rule");
+
+		json_string(json, NULL, rules[rule].name);
+		json_string(json, NULL, finding_class_names[rules[rule].class]);
+		json_string(json, NULL, rules[rule].text);
+		json_end(json);
 	}
 	return 0;
 }
@@ -59,95 +72,129 @@ static unsigned int put_shape(struct page *page, const struct rdma_frame *frame,
 			      const struct fields *fields)
 {
 	unsigned int shape = frame->form == FORM_DECODED ? frame->packet.opcode : 256 + frame->form;
+	struct json *json;
 
 	if (frame->is_cm)
 		shape = 512 + 2 * frame->cm.kind + packet_has(&frame->packet, HAS_IMMEDIATE);
 	if (page->has_shape[shape])
 		return shape;
 	page->has_shape[shape] = true;
-	fprintf(page->file, "[\"shape\",%u", shape);
-	for (const struct field *field = fields->all; field < fields->all + fields->count; field++)
-		fprintf(page->file, ",[\"%s\",\"%s\",%u]", field->header, field->name,
-			field->hex_digits);
-	fputs("],\n", page->file);
+	json = begin_record(page, "shape");
+	json_unsigned(json, NULL, shape);
+	for (const struct field *field = fields->all; field < fields->all + fields->count;
+	     field++) {
+		json_begin_array(json, NULL);
+		json_string(json, NULL, field->header);
+		json_string(json, NULL, field->name);
+		json_unsigned(json, NULL, field->hex_digits);
+		json_end(json);
+	}
+	json_end(json);
 	return shape;
 }
 
-/* A flow's index; or a CM exchange's name, its side, and the flow that it made; or null. */
-static void put_owner(FILE *file, const struct flows *flows, const struct rdma_frame *frame,
+static int index_of(const struct flow *flow)
+{
+	return flow ? (int)flow->index : -1;
+}
+
+/* A CM exchange's name, the side that sent the frame, and the flow that a REP sets up. */
+static void put_exchange(struct json *json, const struct flows *flows,
+			 const struct rdma_frame *frame, const struct exchange *exchange)
+{
+	const struct flow *flow = NULL;
+	struct line name = { 0 };
+
+	if (frame->cm.kind == CM_REP)
+		flow = flows_find(flows, &exchange->client, &exchange->server,
+				  exchange->server_qpn);
+	line_add(&name, "%s %x %" PRIx64, address_text(&exchange->client).text, exchange->client_id,
+		 exchange->transaction);
+	json_begin_array(json, NULL);
+	json_string(json, NULL, name.text);
+	json_unsigned(json, NULL, exchange_is_from_client(exchange, frame));
+	json_signed(json, NULL, index_of(flow));
+	json_end(json);
+}
+
+static void put_owner(struct json *json, const struct flows *flows, const struct rdma_frame *frame,
 		      const struct flow *flow)
 {
 	const struct exchange *exchange = frame->is_cm ? flows_find_exchange(flows, frame) : NULL;
 
-	if (flow) {
-		fprintf(file, "%u", flow->index);
-	} else if (exchange) {
-		if (frame->cm.kind == CM_REP)
-			flow = flows_find(flows, &exchange->client, &exchange->server,
-					  exchange->server_qpn);
-		fprintf(file, "[\"%s %x %" PRIx64 "\",%d,%d]", address_text(&exchange->client).text,
-			exchange->client_id, exchange->transaction,
-			exchange_is_from_client(exchange, frame), flow ? (int)flow->index : -1);
-	} else {
-		fputs("null", file);
-	}
+	if (flow)
+		json_unsigned(json, NULL, flow->index);
+	else if (exchange)
+		put_exchange(json, flows, frame, exchange);
+	else
+		json_null(json, NULL);
 }
 
 void page_add_packet(struct page *page, const struct flows *flows, const struct rdma_frame *frame,
 		     const struct flow *flow, uint64_t origin)
 {
-	FILE *file = page->file;
+	struct line name = { 0 }, summary = { 0 };
 	struct fields fields;
 	unsigned int shape;
+	struct json *json;
 
 	if (page->packets++ >= MAX_PAGE_PACKETS)
 		return;
 	fields_collect(&fields, frame);
+	line_add_packet_name(&name, frame);
+	line_add_packet_summary(&summary, frame);
 	shape = put_shape(page, frame, &fields);
-	fprintf(file, "[\"packet\",%" PRIu64 ",%u,%" PRId64 ",", frame->number, frame->segment,
-		(int64_t)(frame->time - origin));
-	put_owner(file, flows, frame, flow);
-	fputs(",\"", file);
-	put_packet_name(file, frame);
-	fputs("\",\"", file);
-	put_packet_summary(file, frame);
-	fprintf(file, "\",%u", shape);
-	for (unsigned int i = 0; i < fields.count; i++) {
-		putc(',', file);
-		put_field_value(file, &fields.all[i]);
-	}
-	fputs("],\n", file);
+	json = begin_record(page, "packet");
+	json_unsigned(json, NULL, frame->number);
+	json_unsigned(json, NULL, frame->segment);
+	json_signed(json, NULL, (int64_t)(frame->time - origin));
+	put_owner(json, flows, frame, flow);
+	json_string(json, NULL, name.text);
+	json_string(json, NULL, summary.text);
+	json_unsigned(json, NULL, shape);
+	for (unsigned int i = 0; i < fields.count; i++)
+		add_field_value(json, NULL, &fields.all[i]);
+	json_end(json);
 }
 
 void page_add_finding(struct page *page, const struct finding *finding,
 		      const struct rdma_frame *frame)
 {
 	bool is_current = frame && finding->frame == frame->number;
+	struct json *json;
 
 	if (is_current && page->packets >= MAX_PAGE_PACKETS)
 		return;
-	fprintf(page->file, "[\"finding\",%" PRIu64 ",%u,%d,", finding->frame,
-		is_current ? frame->segment : 0, finding->rule);
-	put_json_string(page->file, finding->expected);
-	putc(',', page->file);
-	put_json_string(page->file, finding->seen);
-	fputs("],\n", page->file);
+	json = begin_record(page, "finding");
+	json_unsigned(json, NULL, finding->frame);
+	json_unsigned(json, NULL, is_current ? frame->segment : 0);
+	json_unsigned(json, NULL, finding->rule);
+	json_string(json, NULL, finding->expected);
+	json_string(json, NULL, finding->seen);
+	json_end(json);
 }
 
 int page_close(struct page *page, const struct flows *flows, const char *problem,
 	       struct complaint *complaint)
 {
+	struct json *json;
 	int failed;
 
 	list_for_each(node, &flows->all) {
 		const struct flow *flow = container_of(node, struct flow, link);
 
-		fprintf(page->file, "[\"flow\",%u,\"%s\",%d],\n", flow->dest_qp,
-			service_name(flow->service), flow->peer ? (int)flow->peer->index : -1);
+		json = begin_record(page, "flow");
+		json_unsigned(json, NULL, flow->dest_qp);
+		json_string(json, NULL, service_name(flow->service));
+		json_signed(json, NULL, index_of(flow->peer));
+		json_end(json);
 	}
-	fprintf(page->file, "[\"end\",%" PRIu64 ",", page->packets);
-	put_json_string(page->file, problem);
-	fprintf(page->file, "]\n]</script>\n<script>\n%s</script>\n</html>\n", page_js);
+	json = begin_record(page, "end");
+	json_unsigned(json, NULL, page->packets);
+	json_string(json, NULL, problem);
+	json_end(json);
+	json_end(json);
+	fprintf(page->file, "</script>\n<script>\n%s</script>\n</html>\n", page_js);
 	if (page->packets > MAX_PAGE_PACKETS)
 		fprintf(stderr,
 			"uroce: the page shows the first %d of %" PRIu64

@@ -5,11 +5,13 @@
 
 #include "pcap/check/checker.h"
 #include "provider/text/complaint.h"
+#include "provider/text/json.h"
 
 #define MAX_PAGE_PACKETS 250000
 
 struct page {
 	FILE *file;
+	struct json json; /* the array of records, in `file` */
 	const char *path;
 	uint64_t packets; /* offered, of which the first MAX_PAGE_PACKETS are shown */
 	bool has_shape[1024];
