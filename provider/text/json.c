@@ -6,16 +6,18 @@
 
 #define LONGEST_NUMBER 20
 
-static void put_bytes(struct json *json, const char *bytes, size_t length)
+static inline void put_bytes(struct json *json, const char *bytes, size_t length)
 {
-	if (json->file)
+	if (json->file && length == 1)
+		putc_unlocked(*bytes, json->file);
+	else if (json->file)
 		fwrite_unlocked(bytes, 1, length, json->file);
 	else if (json->length + length <= json->size)
 		memcpy(json->buffer + json->length, bytes, length);
 	json->length += length;
 }
 
-static void put(struct json *json, const char *text)
+static inline void put(struct json *json, const char *text)
 {
 	put_bytes(json, text, strlen(text));
 }

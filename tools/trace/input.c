@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-/* For the command to check, before it passes its options. */
+/* `uroce` compares this with its own, to refuse a module of another build. */
 ENTRY const size_t options_size = sizeof(struct options);
 
 int input_open(struct reader *reader, const struct options *options, char **operands,

@@ -102,7 +102,7 @@ static void send_order(const struct found_agent *agent, struct found_program *pr
 	order.type = REQUEST_ORDER;
 	order.pid = program->summary.pid;
 	program->standing = stays_stopped(order.pid) ? STANDING_STOPPED : STANDING_RUNNING;
-	/* Questions would pile up before a stopped process, and leave no room for a real order. */
+	/* Requests to describe would fill a stopped process's socket, and block `uroce trace`. */
 	order.is_for_agent_alone = program->standing && order.kind == ORDER_DESCRIBE;
 	program->error = inquiry_call(agent->fd, &order, sizeof(order), &reply, &answer, 2);
 	program->complaint = reply.complaint;

@@ -66,7 +66,7 @@ static void report(struct switching *switching, const struct found_program *prog
 		print_complaint(&line);
 		return;
 	}
-	/* For its care with control characters. */
+	/* A complaint replaces control characters. */
 	complain(&line, 0, "pid %d (%s): tracing is %s%s", pid, process_name(pid).text, outcome,
 		 program->standing ? " once the process goes on" : "");
 	puts(line.text);

@@ -114,7 +114,7 @@ static bool is_first_with_its_file(struct list *programs, const struct program *
 	return true;
 }
 
-/* What is nobody's, such as a request for a port where nobody listens, may matter to anybody. */
+/* An event of no program, such as a REQ for a port with no listener, goes to every trace. */
 static void trace_to_all(struct list *programs, const struct event *event)
 {
 	list_for_each(node, programs) {

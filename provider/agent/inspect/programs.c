@@ -40,7 +40,7 @@ struct program *program_get(struct list *programs, int pid)
 
 uint32_t program_draw_psn(struct program *program, bool is_incoming)
 {
-	/* Two series, so that a connection's ends differ even if they have one --seed. */
+	/* A series for each side, so that a connection's two PSNs differ under one --seed. */
 	uint64_t series = keyed_draw(program->secret, UINT64_MAX - is_incoming);
 
 	return (uint32_t)keyed_draw(series, program->psns_drawn[is_incoming]++);
@@ -63,7 +63,7 @@ void program_put(struct program *program)
 	free(program);
 }
 
-/* By now descriptor 2 may be a data file that merely got the number. */
+/* The program may have closed stderr since, and opened a data file as descriptor 2. */
 static int reopen_stderr(const struct program *program)
 {
 	char path[sizeof("/proc/-2147483648/fd/2")];
@@ -80,8 +80,8 @@ static int reopen_stderr(const struct program *program)
 }
 
 /*
- * A file must be shared, offset and all. But whoever reads a pipe waits for our copy to be closed,
- * so a pipe that can be had again later is not kept.
+ * A regular file's descriptor is kept, to share its offset. A pipe's is not, if /proc can reopen
+ * it later: its reader would see no end of file while the agent held a copy.
  */
 static void keep_stderr(struct program *program, int fd)
 {

@@ -30,16 +30,16 @@ struct program {
 	uint64_t lost_lines;
 };
 
-/* Finds or makes it. Returns NULL without memory. */
+/* Finds or adds the program. Returns NULL without memory. */
 struct program *program_get(struct list *programs, int pid);
 void program_put(struct program *program);
 struct program *program_find(struct list *programs, int pid);
 
-/* It opens a channel. `stderr_fd`, which may be -1, stays the caller's. */
+/* The program opens an event channel. `stderr_fd`, which may be -1, stays the caller's. */
 int program_use_cm(struct program *program, const struct trace_target *own, int stderr_fd,
 		   struct complaint *complaint);
 
-/* For a new id. Only the low 24 bits count. */
+/* The starting PSN of a new rdma_cm id. Only the low 24 bits count. */
 uint32_t program_draw_psn(struct program *program, bool is_incoming);
 
 int program_switch_trace(struct program *program, const struct order *order,

@@ -11,7 +11,7 @@ enum {
 	LISTED_FLUSHES = 8
 };
 
-/* Events with the same evidence would be put in the same words. */
+/* An event with the same fields as the last is counted without formatting its message. */
 static bool is_same_as_last(struct explainer *explainer, const struct event *event)
 {
 	const struct fault *fault = &event->fault;
@@ -217,7 +217,7 @@ static bool is_probe(const struct explainer *explainer, const struct event *even
 	       !strcmp(event->fault.field, "max_inline_data");
 }
 
-/* Middleware keeps a receive queue in use topped up by offering spares, and loses nothing by it. */
+/* Middleware refills a receive queue by posting until it is full, which is no mistake. */
 static bool is_top_up(const struct scene *scene, const struct fault *fault)
 {
 	return fault->cause == CAUSE_QUEUE_FULL && fault->field && fault->seen == fault->wanted &&

@@ -12,8 +12,7 @@
 #include "provider/text/names.h"
 #include "provider/text/repeats.h"
 
-/* X(constant, the name that users see, what the call site did, the fix). The names are a promise.
- */
+/* X(constant, the name that users see, what the call site did, the fix). The names are stable. */
 /* clang-format off */
 #define CHECKS(X) \
 	X(BUFFER_CHANGED, "send-buffer-changed", "Posted", \
@@ -52,7 +51,7 @@ enum {
 /* What is kept with each CQ, QP and MR. */
 struct strict_cq {
 	struct site created, armed;
-	uint64_t promised; /* no less than the completions that it holds or is yet to get */
+	uint64_t promised; /* an upper bound on its CQEs, present and to come */
 	bool is_too_small;
 	bool was_seen_empty; /* by the last poll, and not armed since */
 };
@@ -128,7 +127,7 @@ void buffers_watch(struct strict *strict, const struct qp_view *qp);
 void buffers_note_sent(struct strict *strict, const struct qp_view *qp,
 		       const struct packet *packet);
 void buffers_note_write(struct strict *strict, uint64_t address, uint64_t length);
-/* These judge the watches that the program may now take to be over, and end them. */
+/* These check and stop watching the send buffers that the program may now reuse. */
 void buffers_note_polled(struct strict *strict, const struct qp_view *qp);
 void buffers_note_reply(struct strict *strict,
 			const struct qp_view *qp); /* NULL for one to any QP */

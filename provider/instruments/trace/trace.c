@@ -157,7 +157,7 @@ static void describe_state(struct record *record, const struct qp_view *qp,
 static void describe_drop(struct record *record, const struct qp_view *qp,
 			  const struct event *event)
 {
-	/* One that reached no QP may not have been decoded past its BTH. */
+	/* A dropped packet that reached no QP may not have been decoded past its BTH. */
 	if (event->packet)
 		add_packet(record, event->packet, qp);
 	if (!event->envelope)

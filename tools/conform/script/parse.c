@@ -15,7 +15,7 @@
 
 struct parser {
 	struct mistake *mistake;
-	enum service service; /* the QP's, which completes short opcodes */
+	enum service service; /* the QP's: it makes SEND_ONLY mean RC_SEND_ONLY, say */
 	bool is_message;
 };
 

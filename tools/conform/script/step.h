@@ -152,7 +152,7 @@ static inline void step_set(struct step *step, enum field field, uint64_t value)
 /* The first field that `wanted` gives and `seen` does not match, or FIELD_NONE. */
 enum field step_difference(const struct step *wanted, const struct step *seen, uint64_t ignored);
 
-/* As a script would have it. */
+/* In the syntax of scripts. */
 struct step_text step_text(const struct step *step);
 
 /* The device's memory starts as one pattern, and the tester sends another that is nowhere equal. */

@@ -7,7 +7,7 @@
 struct filter {
 	bool is_on;
 	uint32_t qp;
-	/* A first reading of the file, since only later packets show whose the earlier ones are. */
+	/* A first pass over the file: only later packets show the connection of earlier ones. */
 	struct flows preview;
 	bool *wanted; /* by the flow's index */
 };
