@@ -94,7 +94,7 @@ static void leave(struct nic *nic)
 	/* exit() may be called from a signal that interrupted a verb. */
 	if (!nic_lock_unless_stuck(nic))
 		return;
-	nic_transmit(nic);
+	nic_finish_sends(nic);
 	TELL_INSTRUMENTS(nic, leaving);
 	TELL_INSTRUMENTS(nic, closing, NULL);
 	nic_unlock(nic);

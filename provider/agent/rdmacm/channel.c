@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "provider/agent/clients.h"
+#include "provider/agent/agent.h"
 #include "provider/agent/rdmacm/id.h"
 
 #define MAX_TIMEOUT_CODE 31
@@ -29,6 +29,7 @@ static void close_channel(struct channel *channel)
 {
 	struct rdmacm *rdmacm = channel->rdmacm;
 
+	clients_send_held_acks(container_of(rdmacm, struct agent, rdmacm), channel->program);
 	qp1_begin(&rdmacm->qp1);
 	rdmacm->qp1.acts_for = channel->program->pid;
 	rdmacm->closing = channel;
