@@ -16,6 +16,7 @@ endfunction()
 
 uroce_waits_test(agent)
 uroce_waits_test(death --io sockets)
+uroce_waits_test(disconnect)
 uroce_waits_test(remote)
 uroce_waits_test(ring)
 # Its connect() stands in front of libc's.

@@ -187,6 +187,26 @@ CASES(a_first_datagram_leaves_before_its_qp_is_destroyed, peers)
 	CHECK_EQUAL(child_wait(child), 0);
 }
 
+static void send_and_exit(int line, const void *peer)
+{
+	struct introduction other;
+
+	hear(line, &other, sizeof(other));
+	post_simple(aim_at(peer, &other), IBV_WR_SEND, SMALL);
+	exit(EXIT_SUCCESS);
+}
+
+CASES(a_first_datagram_leaves_before_its_process_exits, peers)
+{
+	struct child receiver = child_start(receive_one, row);
+	struct introduction other = hear_introduction(receiver.line);
+	struct child sender = child_start(send_and_exit, row);
+
+	tell(sender.line, &other, sizeof(other));
+	CHECK_EQUAL(child_wait(sender), 0);
+	CHECK_EQUAL(child_wait(receiver), 0);
+}
+
 static struct endpoint *connect_to_other(int line, struct introduction *other)
 {
 	struct endpoint *endpoint = endpoint_open(&rc_shape);
