@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "provider/os/clock.h"
+#include "transport/link/capture.h"
 #include "transport/wire/icrc.h"
 
 static void set_option(int fd, int level, int name, int value)
@@ -92,14 +93,8 @@ int cable_receive(struct cable *cable, struct parcel *parcel, uint64_t deadline)
 
 void cable_start_capture(struct cable *cable, FILE *file)
 {
-	const struct {
-		uint32_t magic;
-		uint16_t major, minor;
-		uint32_t unused[2], snap_length, link_type;
-	} nanosecond_ethernet = { 0xa1b23c4d, 2, 4, { 0 }, UINT16_MAX, 1 };
-
 	cable->capture = file;
-	fwrite(&nanosecond_ethernet, sizeof(nanosecond_ethernet), 1, file);
+	fwrite(&CAPTURE_HEADER, sizeof(struct capture_header), 1, file);
 }
 
 void cable_record(struct cable *cable, const struct parcel *parcel)

@@ -8,17 +8,11 @@
 #include <unistd.h>
 
 #include "provider/os/private_file.h"
-
-#define PCAP_MAGIC_NANOSECONDS 0xa1b23c4d
-#define PCAP_LINK_ETHERNET 1
+#include "transport/link/capture.h"
 
 static int write_pcap_header(int fd)
 {
-	const struct {
-		uint32_t magic;
-		uint16_t major, minor;
-		uint32_t unused[2], snap_length, link_type;
-	} header = { PCAP_MAGIC_NANOSECONDS, 2, 4, { 0 }, UINT16_MAX, PCAP_LINK_ETHERNET };
+	const struct capture_header header = CAPTURE_HEADER;
 	struct stat status;
 	ssize_t written;
 

@@ -7,8 +7,7 @@
 #include <unistd.h>
 
 enum {
-	BUFFER_SIZE = 256 << 10,
-	SNAP_LENGTH = 65535
+	BUFFER_SIZE = 256 << 10
 };
 
 struct record_header {
@@ -85,7 +84,8 @@ void capture_add(struct capture *capture, const struct envelope *envelope, const
 	memcpy(frame + headers_length, bytes, length);
 	clock_gettime(CLOCK_REALTIME, &time);
 	header = (struct record_header){ (uint32_t)time.tv_sec, (uint32_t)time.tv_nsec,
-					 (uint32_t)min_u64(headers_length + length, SNAP_LENGTH),
+					 (uint32_t)min_u64(headers_length + length,
+							   CAPTURE_SNAP_LENGTH),
 					 (uint32_t)(headers_length + length) };
 	memcpy(frame - sizeof(header), &header, sizeof(header));
 	capture->used += sizeof(header) + header.captured_length;

@@ -3,11 +3,22 @@
 
 #include "transport/wire/frame.h"
 
+#define CAPTURE_SNAP_LENGTH 65535
+
+struct capture_header {
+	uint32_t magic;
+	uint16_t major, minor;
+	uint32_t unused[2], snap_length, link_type;
+};
+
+/* What such a file begins with: pcap 2.4 for Ethernet, with nanoseconds, in host order. */
+#define CAPTURE_HEADER ((struct capture_header){ 0xa1b23c4d, 2, 4, { 0 }, CAPTURE_SNAP_LENGTH, 1 })
+
 struct capture;
 
 /*
- * Takes over `fd`, even on failure. It must be open for appending, to a file that has its header,
- * for nanoseconds in host order. Returns 0 or a negative errno.
+ * Takes over `fd`, even on failure. It must be open for appending, to a file that begins with
+ * CAPTURE_HEADER. Returns 0 or a negative errno.
  */
 int capture_open(int fd, struct capture **opened);
 
