@@ -47,11 +47,11 @@ static int answer_hello(struct client *client, const union any_request *request,
 	if (hello->role == ROLE_MEMBER && !is_our_device(settings, hello))
 		return complain(
 			&answer->reply.complaint, conflict(client->agent),
-			"UDP port %d is taken by a running " DEVICE_NAME " with other "
+			"UDP port %d is taken by a running %s with other "
 			"addresses (%s on %s, agent pid %d); give the same --addr or --netdev "
 			"as its programs, or another --port",
-			settings->port, settings_address_list(settings).text, settings->netdev,
-			getpid());
+			settings->port, settings->name, settings_address_list(settings).text,
+			settings->netdev, getpid());
 	/* The kernel gives no pid for a process outside our pid namespace. */
 	if (!client->pid)
 		client->pid = hello->pid;

@@ -103,9 +103,9 @@ static int choose_slot(struct slots *slots, struct complaint *complaint)
 	if (slots->count < MAX_SLOTS)
 		return made;
 	return complain(complaint, made,
-			"%d processes have " DEVICE_NAME " open, which is its limit; end some, or "
+			"%d processes have %s open, which is its limit; end some, or "
 			"give this one another --addr",
-			MAX_SLOTS - 1);
+			MAX_SLOTS - 1, slots->settings->name);
 }
 
 int slots_take(struct slots *slots, int pid, struct complaint *complaint)

@@ -57,6 +57,11 @@ allow_explanation ''
 start_cm_server "${two[@]}" -- rping -s -a 127.0.0.2
 await_output server '127.0.0.2 is the address of deep, but rdma_cm serves only the first NIC, uroce0'
 stop server
+start server server "${two[@]}" -- ib_read_bw -d deep
+await_server server
+"${unprivileged[@]}" "$UROCE" stat >"$work/stat.log"
+expect stat '^deep on 127.0.0.2 '
+stop server
 
 run two_nics client --limit max_cqe=1000 --nic addr=127.0.0.1 \
 	--nic "name=deep,addr=127.0.0.2,max_qp=3,$deep" -- "$HELPERS/../nics/two_nics"

@@ -67,12 +67,18 @@ static void print_program(const struct found_program *program)
 		print_counters(summary->counters, "    ");
 }
 
+/* An agent that does not answer has not told it. */
+static const char *nic_name_of(const struct found_agent *agent)
+{
+	return agent->overview.name[0] ? agent->overview.name : DEVICE_NAME;
+}
+
 static int print_device(struct found_agent *agent, void *context, struct complaint *complaint)
 {
 	bool *is_first = context;
 
 	agent_order(agent, &(struct order){ .kind = ORDER_DESCRIBE });
-	printf("%s" DEVICE_NAME " on %s port %d: agent %d %s\n", *is_first ? "" : "\n",
+	printf("%s%s on %s port %d: agent %d %s\n", *is_first ? "" : "\n", nic_name_of(agent),
 	       agent->overview.addresses.text, agent->port, agent->pid,
 	       standing_name(agent->standing));
 	*is_first = false;
@@ -142,7 +148,7 @@ static int add_device(struct found_agent *agent, void *context, struct complaint
 	agent_order(agent, &(struct order){ .kind = ORDER_DESCRIBE });
 	begin_devices(json);
 	json_begin_object(json, NULL);
-	json_string(json, "name", DEVICE_NAME);
+	json_string(json, "name", nic_name_of(agent));
 	json_begin_array(json, "addresses");
 	for (char *rest = addresses.text; rest;)
 		json_string(json, NULL, strsep(&rest, ","));

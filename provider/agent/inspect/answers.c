@@ -54,6 +54,7 @@ int answer_overview(struct client *client, const union any_request *request, str
 	if (fd < 0)
 		return fd;
 	memcpy(overview.netdev, agent->settings.netdev, sizeof(overview.netdev));
+	memcpy(overview.name, agent->settings.name, sizeof(overview.name));
 	sum_counters(agent, (struct counters *)overview.counters);
 	lseek(fd, sizeof(overview), SEEK_SET);
 	list_for_each(node, &agent->clients.programs)
