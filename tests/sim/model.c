@@ -56,6 +56,8 @@ static void note_retry(struct end *end, const struct fault *fault)
 	REQUIRE(!world.is_faultless || is_deaf(end->peer), "a retry on a faultless network: %s",
 		cause_name(fault->cause));
 	totals.retries++;
+	if (fault->cause == CAUSE_EARLY_RETRY)
+		return;
 	end->retries = fault->seen == end->retried_psn ? end->retries + 1 : 1;
 	end->retried_psn = (uint32_t)fault->seen;
 	REQUIRE(end->retries <= end->attr.retry_cnt, "more retries than retry_cnt");

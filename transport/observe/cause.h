@@ -100,7 +100,10 @@
 	X(CONTROLLED_QKEY, "a Q_Key with its top bit set needs CAP_NET_RAW") \
 	X(MEMLOCK, "the process may register no more memory")
 
-#define CAUSES(X) PACKET_CAUSES(X) REQUEST_CAUSES(X) CALL_CAUSES(X)
+/* These fail nothing. They come last, since a cause's number is a completion's vendor_err. */
+#define RECOVERY_CAUSES(X) X(EARLY_RETRY, "an answer is overdue on a path that keeps losing")
+
+#define CAUSES(X) PACKET_CAUSES(X) REQUEST_CAUSES(X) CALL_CAUSES(X) RECOVERY_CAUSES(X)
 
 #define CAUSE_ENUMERATOR(name, text) CAUSE_##name,
 enum cause {

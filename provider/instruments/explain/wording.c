@@ -102,6 +102,8 @@ static const struct {
 				 "that, or mend the path." },
 	[CAUSE_TIMEOUT] = { "PSN {sx} got no answer, with retry_cnt {w}. Check the peer's address "
 			    "and QP number." },
+	[CAUSE_EARLY_RETRY] = { "PSN {sx} was sent again before the ACK timeout, as the path keeps "
+				"losing packets. That does not count against retry_cnt." },
 	[CAUSE_CQ_OVERRUN] = { "A CQ of {w} overran. Make it larger, or poll sooner." },
 	[CAUSE_DEVICE_FAILED] = { "The device has failed, or was opened before a fork. Open it "
 				  "again." },
