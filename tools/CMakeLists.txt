@@ -1,3 +1,4 @@
 add_subdirectory(uroce)
-add_subdirectory(trace)
+add_subdirectory(report)
+add_subdirectory(capture)
 add_subdirectory(conform)

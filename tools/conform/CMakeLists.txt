@@ -9,9 +9,12 @@ target_link_options(uroce_conform_driver PRIVATE LINKER:--as-needed)
 set_target_properties(uroce_conform_driver PROPERTIES OUTPUT_NAME uroce-conform-driver
 	RUNTIME_OUTPUT_DIRECTORY ${UROCE_LIB_DIR})
 
-target_sources(uroce_trace PRIVATE cable.c catalog.c conform.c packets.c player.c remote.c)
-target_link_libraries(uroce_trace PRIVATE uroce_script ${CMAKE_DL_LIBS})
-add_dependencies(uroce_trace uroce_conform_driver)
+# `uroce` loads it on demand.
+add_library(uroce_conform MODULE cable.c catalog.c conform.c packets.c player.c remote.c)
+target_link_libraries(uroce_conform PRIVATE uroce_script uroce_report ${CMAKE_DL_LIBS})
+set_target_properties(uroce_conform PROPERTIES OUTPUT_NAME uroce-conform
+	LIBRARY_OUTPUT_DIRECTORY ${UROCE_LIB_DIR})
+add_dependencies(uroce_conform uroce_conform_driver)
 
 file(MAKE_DIRECTORY ${UROCE_LIB_DIR})
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/scripts ${UROCE_LIB_DIR}/conform SYMBOLIC)

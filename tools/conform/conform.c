@@ -9,7 +9,7 @@
 #include "provider/os/private_file.h"
 #include "tools/conform/catalog.h"
 #include "tools/conform/player.h"
-#include "tools/trace/input.h"
+#include "tools/uroce/command.h"
 
 #define DEFAULT_PATIENCE 10
 #define DEFAULT_CAPTURES "conform-failures"
@@ -23,6 +23,7 @@ struct session {
 	unsigned int counts[JUNIT_OUTCOMES];
 };
 
+ENTRY const size_t options_size = sizeof(struct options);
 ENTRY subcommand_function conform_entry;
 
 static void find_parts(struct session *session)

@@ -4,7 +4,7 @@
 #include "tools/conform/cable.h"
 #include "tools/conform/remote.h"
 #include "tools/conform/script/parse.h"
-#include "tools/trace/junit.h"
+#include "tools/report/junit.h"
 
 struct bench {
 	struct cable cable;

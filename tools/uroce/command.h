@@ -19,6 +19,9 @@ enum {
 typedef int subcommand_function(struct options *options, char **operands,
 				struct complaint *complaint);
 
+/* Marks what a module exports: its entries, and the size of the options that it expects. */
+#define ENTRY __attribute__((visibility("default")))
+
 struct subcommand {
 	const char *name;
 	const char *operands; /* as the usage shows them, or NULL if it takes none */
@@ -26,8 +29,8 @@ struct subcommand {
 	const char *description;
 	unsigned int flag_groups;
 	subcommand_function *run;
-	/* Or its name in liburoce-trace.so. Such a subcommand fails with EXIT_CANNOT_JUDGE. */
-	const char *entry;
+	/* Or a library, and a function in it. Such a subcommand fails with EXIT_CANNOT_JUDGE. */
+	const char *module, *entry;
 	bool takes_a_program; /* so its flags end at the first operand */
 };
 

@@ -21,13 +21,13 @@ void print_complaint(const struct complaint *complaint)
 	fprintf(stderr, "uroce: %s\n", complaint->text);
 }
 
-static int run_entry(const char *entry, struct options *options, char **operands,
+static int run_entry(const struct subcommand *subcommand, struct options *options, char **operands,
 		     struct complaint *complaint)
 {
 	char path[PATH_MAX];
-	int error = find_own_part("liburoce-trace.so", path, complaint);
+	int error = find_own_part(subcommand->module, path, complaint);
 	void *module = error ? NULL : dlopen(path, RTLD_NOW);
-	subcommand_function *function = module ? dlsym(module, entry) : NULL;
+	subcommand_function *function = module ? dlsym(module, subcommand->entry) : NULL;
 	const size_t *options_size = module ? dlsym(module, "options_size") : NULL;
 
 	if (function && (!options_size || *options_size != sizeof(*options)))
@@ -81,7 +81,7 @@ static int run(const struct subcommand *subcommand, char **words, struct complai
 		return complain(complaint, -EINVAL, "unexpected '%s'; see `uroce %s --help`",
 				*words, subcommand->name);
 	if (subcommand->entry)
-		return run_entry(subcommand->entry, &options, words, complaint);
+		return run_entry(subcommand, &options, words, complaint);
 	return subcommand->run(&options, words, complaint);
 }
 

@@ -1,4 +1,4 @@
-#include "tools/trace/decode/page.h"
+#include "tools/capture/decode/page.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -6,8 +6,8 @@
 
 #include "pcap/messages/messages.h"
 #include "provider/os/private_file.h"
-#include "tools/trace/decode/fields.h"
-#include "tools/trace/quote.h"
+#include "tools/capture/decode/fields.h"
+#include "tools/report/markup.h"
 
 /* The build makes these of page.css, page.html and page.js. */
 extern const unsigned char page_css[], page_html[], page_js[];

@@ -1,10 +1,10 @@
-#include "tools/trace/junit.h"
+#include "tools/report/junit.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "tools/trace/quote.h"
+#include "tools/report/markup.h"
 
 static int cannot_write(const struct junit *junit, struct complaint *complaint)
 {

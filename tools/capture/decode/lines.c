@@ -1,8 +1,8 @@
-#include "tools/trace/decode/lines.h"
+#include "tools/capture/decode/lines.h"
 
 #include <inttypes.h>
 
-#include "tools/trace/decode/fields.h"
+#include "tools/capture/decode/fields.h"
 
 static double seconds_since(uint64_t origin, uint64_t time)
 {

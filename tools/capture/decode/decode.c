@@ -2,10 +2,10 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "tools/trace/decode/filter.h"
-#include "tools/trace/decode/lines.h"
-#include "tools/trace/decode/page.h"
-#include "tools/trace/input.h"
+#include "tools/capture/decode/filter.h"
+#include "tools/capture/decode/lines.h"
+#include "tools/capture/decode/page.h"
+#include "tools/capture/input.h"
 
 struct decoder {
 	const struct options *options;

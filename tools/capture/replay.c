@@ -5,9 +5,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "tools/trace/flow_json.h"
-#include "tools/trace/input.h"
-#include "tools/trace/junit.h"
+#include "tools/capture/flow_json.h"
+#include "tools/capture/input.h"
+#include "tools/report/junit.h"
 
 /* The rest are counted, so that memory does not follow the number of packets. */
 enum {

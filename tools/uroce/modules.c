@@ -1,4 +1,4 @@
-/* The subcommands whose code is in liburoce-trace.so. */
+/* The subcommands whose code is in a module that is loaded on demand. */
 #include "tools/uroce/command.h"
 
 const struct subcommand decode_subcommand = {
@@ -10,6 +10,7 @@ const struct subcommand decode_subcommand = {
 		"them on a page. FILE may be - for standard input.\n"
 		"The exit status is 0, or 2 if the file cannot be read or holds no RDMA.",
 	.flag_groups = FLAGS_CAPTURE | FLAGS_JSON | FLAGS_DECODE,
+	.module = "liburoce-capture.so",
 	.entry = "decode_entry",
 };
 
@@ -23,6 +24,7 @@ const struct subcommand check_subcommand = {
 		"The exit status is 0 if it is clean, 1 for violations, and 2 if the file\n"
 		"cannot be read or holds no RDMA.",
 	.flag_groups = FLAGS_CAPTURE | FLAGS_JSON | FLAGS_JUNIT,
+	.module = "liburoce-capture.so",
 	.entry = "check_entry",
 };
 
@@ -36,6 +38,7 @@ const struct subcommand replay_subcommand = {
 		"input. The exit status is 0 if they match, 1 for differences, and 2 if the file\n"
 		"cannot be read or nothing in it can be replayed.",
 	.flag_groups = FLAGS_CAPTURE | FLAGS_JSON | FLAGS_JUNIT,
+	.module = "liburoce-capture.so",
 	.entry = "replay_entry",
 };
 
@@ -49,5 +52,6 @@ const struct subcommand conform_subcommand = {
 		"The exit status is 0 if no script fails, 1 if one does, and 2 if a script\n"
 		"has a mistake or the device cannot be opened.",
 	.flag_groups = FLAGS_CONFORM | FLAGS_JUNIT,
+	.module = "liburoce-conform.so",
 	.entry = "conform_entry",
 };

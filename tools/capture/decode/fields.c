@@ -1,4 +1,4 @@
-#include "tools/trace/decode/fields.h"
+#include "tools/capture/decode/fields.h"
 
 #include <inttypes.h>
 

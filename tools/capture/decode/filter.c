@@ -1,4 +1,4 @@
-#include "tools/trace/decode/filter.h"
+#include "tools/capture/decode/filter.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 
 #include "pcap/check/checker.h"
-#include "tools/trace/flow_json.h"
-#include "tools/trace/input.h"
-#include "tools/trace/junit.h"
+#include "tools/capture/flow_json.h"
+#include "tools/capture/input.h"
+#include "tools/report/junit.h"
 
 /* For each rule. The rest are counted, so that memory does not follow the number of packets. */
 enum {

@@ -1,4 +1,4 @@
-#include "tools/trace/quote.h"
+#include "tools/report/markup.h"
 
 #include <string.h>
 

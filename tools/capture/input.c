@@ -1,4 +1,4 @@
-#include "tools/trace/input.h"
+#include "tools/capture/input.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,9 +1,9 @@
-# The subcommands that need libpcap or libibverbs. `uroce` loads them on demand, so that
-# `uroce run` starts quickly.
+# decode, check and replay. `uroce` loads them on demand, so that `uroce run` does not wait for
+# libpcap.
 file(GLOB sources CONFIGURE_DEPENDS *.c */*.c)
-add_library(uroce_trace MODULE ${sources})
-target_link_libraries(uroce_trace PRIVATE uroce_replay uroce_pcap uroce_common)
-set_target_properties(uroce_trace PROPERTIES OUTPUT_NAME uroce-trace
+add_library(uroce_capture MODULE ${sources})
+target_link_libraries(uroce_capture PRIVATE uroce_replay uroce_pcap uroce_report)
+set_target_properties(uroce_capture PROPERTIES OUTPUT_NAME uroce-capture
 	LIBRARY_OUTPUT_DIRECTORY ${UROCE_LIB_DIR})
 
 # decode's page is made of these files, each embedded as a string.
@@ -15,4 +15,4 @@ foreach(kind css html js)
 	string(APPEND embedded "const unsigned char page_${kind}[] = { ${bytes} 0 };\n")
 endforeach()
 file(GENERATE OUTPUT page_files.c CONTENT "${embedded}")
-target_sources(uroce_trace PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/page_files.c)
+target_sources(uroce_capture PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/page_files.c)
