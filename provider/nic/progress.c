@@ -163,9 +163,9 @@ static void serve(struct nic *nic, bool program_polls)
 static unsigned int await(const struct nic *nic)
 {
 	struct epoll_event events[8];
-	long count =
-		syscall(SYS_epoll_pwait, nic->progress.epoll_fd, events, ARRAY_SIZE(events),
-			nic->driver.stands_by ? (int)(STANDBY_TICK / MILLISECOND) : -1, NULL, 0);
+	long count = syscall(
+		SYS_epoll_pwait, nic->progress.epoll_fd, events, ARRAY_SIZE(events),
+		nic->driver.stands_by ? (int)div_round_up(STANDBY_TICK, MILLISECOND) : -1, NULL, 0);
 	unsigned int sources = 0;
 
 	/* A raw system call has closed our descriptors, so the NIC is lost. */

@@ -21,3 +21,15 @@ uroce_waits_test(remote)
 uroce_waits_test(ring)
 # Its connect() stands in front of libc's.
 set_target_properties(waits_remote_test PROPERTIES ENABLE_EXPORTS ON)
+
+add_library(waits_loader_module MODULE loader_module.c)
+target_link_options(waits_loader_module PRIVATE LINKER:-z,undefs)
+uroce_waits_test(loader --strict)
+add_dependencies(waits_loader_test waits_loader_module)
+target_link_libraries(waits_loader_test PRIVATE ${CMAKE_DL_LIBS})
+target_compile_definitions(waits_loader_test PRIVATE
+	MODULE_PATH="$<TARGET_FILE:waits_loader_module>")
+set_target_properties(waits_loader_test PROPERTIES ENABLE_EXPORTS ON)
+# The finding fails the run, so the output decides.
+set_tests_properties(waits_loader PROPERTIES
+	PASS_REGULAR_EXPRESSION "strict: cq-too-small.* tests +1 +1 +1 +0 ")

@@ -16,9 +16,13 @@ struct unprinted {
 	struct line line;
 	const char *what, *fix;
 	struct site site;
+	bool is_for_all;
 };
 
 atomic_uint findings_unprinted;
+/* Those of the progress thread, which every verb sees printed before it returns. */
+static atomic_uint unprinted_for_all;
+static _Thread_local bool has_claim;
 static struct list queue = { &queue, &queue };
 static pthread_mutex_t queue_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t printing = PTHREAD_MUTEX_INITIALIZER;
@@ -27,6 +31,11 @@ static void *print_aside(void *unused)
 {
 	findings_print();
 	return own_thread_end();
+}
+
+void findings_claim(void)
+{
+	has_claim = true;
 }
 
 void findings_add(const struct line *line, const char *what, const struct site *site,
@@ -42,6 +51,9 @@ void findings_add(const struct line *line, const char *what, const struct site *
 		return;
 	}
 	*finding = (struct unprinted){ .line = *line, .what = what, .fix = fix, .site = *site };
+	finding->is_for_all = nic_is_progress_thread();
+	unprinted_for_all += finding->is_for_all;
+	findings_claim();
 	pthread_mutex_lock(&queue_lock);
 	list_append(&queue, &finding->link);
 	findings_unprinted++;
@@ -70,6 +82,9 @@ void findings_print(void)
 	int saved_errno = errno;
 	struct timespec limit;
 
+	if (!has_claim && !unprinted_for_all)
+		return;
+	has_claim = false;
 	clock_gettime(CLOCK_REALTIME, &limit);
 	limit.tv_sec += PATIENCE_SECONDS;
 	if (pthread_mutex_timedlock(&printing, &limit))
@@ -79,6 +94,7 @@ void findings_print(void)
 		if (finding->fix)
 			line_add(&finding->line, " %s", finding->fix);
 		line_say(&finding->line);
+		unprinted_for_all -= finding->is_for_all;
 		free(finding);
 	}
 	pthread_mutex_unlock(&printing);
@@ -90,5 +106,5 @@ void findings_forget(void)
 	pthread_mutex_init(&queue_lock, NULL);
 	pthread_mutex_init(&printing, NULL);
 	list_init(&queue);
-	findings_unprinted = 0;
+	findings_unprinted = unprinted_for_all = 0;
 }

@@ -14,7 +14,13 @@ extern atomic_uint findings_unprinted;
 void findings_add(const struct line *line, const char *what, const struct site *site,
 		  const char *fix);
 
-/* Without the device's lock. A verb prints before it returns, to keep the program's order. */
+/* Has this thread's next findings_print wait for other threads' findings too. */
+void findings_claim(void);
+
+/*
+ * Without the device's lock. A verb prints before it returns, to keep the program's order. It does
+ * not wait for the findings of the program's other threads, unless it has one of its own.
+ */
 void findings_print(void);
 
 /* In a forked child: they are the parent's. */

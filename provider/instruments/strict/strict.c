@@ -144,6 +144,9 @@ static void closing(struct instrument *self, const struct client *client)
 		return;
 	queues_check_events(strict_of(self), client);
 	report_repeats(strict_of(self));
+	/* The process may be about to end. */
+	if (findings_unprinted)
+		findings_claim();
 }
 
 static void forked(struct instrument *self)
