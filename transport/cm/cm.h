@@ -1,8 +1,9 @@
 /*
- * The InfiniBand connection manager. It makes no system call and reads no clock: its driver calls
- * cm_receive for each packet to QP1, and cm_expire when cm_deadline has come. It knows nothing of
- * QPs, IP ports or listeners; those are its user's. Calls return 0 or a negative errno, -EINVAL if
- * the connection's state does not allow them. A message that the network does not take is as lost.
+ * The InfiniBand connection manager (IBA volume 1, chapter 12). It makes no system call and reads
+ * no clock: its driver calls cm_receive for each packet to QP1, and cm_expire when cm_deadline has
+ * come. It knows nothing of QPs, IP ports or listeners; those are its user's. Calls return 0 or a
+ * negative errno, -EINVAL if the connection's state does not allow them. A message that the network
+ * does not take is as lost.
  */
 #pragma once
 

@@ -16,14 +16,15 @@ static void progress_to(struct qp *qp, uint64_t psn)
 {
 	struct requester *requester = &qp->requester;
 
-	requester_note_progress(qp, psn - requester->unacked_psn);
+	requester_rule(qp)->on_ack(qp, psn);
 	requester->unacked_psn = psn;
 	/* An answer to the first attempt can overtake a retry. */
 	requester->send_psn = max_u64(requester->send_psn, psn);
 	requester->asked_psn = max_u64(requester->asked_psn, psn);
-	if (requester->fetch_count && qp->fetch_ends[requester->oldest_fetch] <= psn) {
+	if (requester->unanswered_fetches && qp->fetch_ends[requester->oldest_fetch] <= psn) {
 		requester->oldest_fetch = (requester->oldest_fetch + 1) & qp->fetch_mask;
-		requester->fetch_count--;
+		requester->unanswered_fetches--;
+		requester->fetch_count -= requester->fetch_count > 0;
 	}
 	requester->retries_left = qp->attr.retry_cnt;
 	requester->rnr_retries_left = qp->attr.rnr_retry;
@@ -32,13 +33,16 @@ static void progress_to(struct qp *qp, uint64_t psn)
 	if (psn == request_end_psn(send_queue_oldest(&qp->sq)))
 		send_queue_succeed(qp);
 
+	scheduler_charge(qp, requester->asked_psn - psn);
 	requester_restart_timer(qp);
-	scheduler_charge(qp, requester->send_psn - psn);
 	if (qp->sq.sending != qp->sq.posted)
 		schedule_requests(qp);
 }
 
-/* Completes the SENDs and WRITEs before `end`. Returns false if responses are missing there. */
+/*
+ * A response acknowledges every request before it (IBA 9.7.5.1.2), so this completes the SENDs and
+ * WRITEs before `end`. Returns false if a READ's or an atomic's response is missing there.
+ */
 static bool acknowledge_before(struct qp *qp, uint64_t end)
 {
 	while (qp->requester.unacked_psn < end) {
@@ -51,11 +55,12 @@ static bool acknowledge_before(struct qp *qp, uint64_t end)
 	return true;
 }
 
-static void note_retry(struct qp *qp, struct fault fault)
+static void go_back(struct qp *qp, enum setback setback, struct fault fault)
 {
 	OBSERVE(qp_observer(qp), EVENT_RETRIED, .qpn = qp_number(qp), .fault = fault,
 		.wr_id = send_queue_oldest(&qp->sq)->wr_id,
 		.opcode = (int)request_opcode(send_queue_oldest(&qp->sq)));
+	requester_rule(qp)->on_loss(qp, setback);
 	qp->requester.went_back = true;
 	requester_go_back(qp);
 }
@@ -72,11 +77,11 @@ static void retry(struct qp *qp, enum cause cause)
 		return;
 	}
 	requester->retries_left--;
-	requester_note_loss(qp);
-	note_retry(qp, fault);
+	go_back(qp, cause == CAUSE_TIMEOUT ? SETBACK_TIMEOUT : SETBACK_GAP, fault);
+	timer_stop(&qp->timer);
 }
 
-/* Many packets can tell of one gap. Only the first is acted on. */
+/* Several responses can show the same gap. Only the first causes a retry. */
 static void retry_once(struct qp *qp, const struct packet *packet, enum cause cause)
 {
 	if (qp->requester.went_back)
@@ -129,8 +134,7 @@ static void wait_for_receiver(struct qp *qp, const struct packet *packet)
 		requester->rnr_retries_left--;
 	/* The peer is there, whatever timeouts came before. */
 	requester->retries_left = qp->attr.retry_cnt;
-	requester_note_loss(qp);
-	note_retry(qp, fault);
+	go_back(qp, SETBACK_RNR, fault);
 	requester->waits_for_rnr = true;
 	timer_set(&qp->engine->timers, &qp->timer, qp->engine->now + rnr_delay(aeth_code(packet)));
 }
@@ -151,15 +155,15 @@ static void take_nak(struct qp *qp, const struct packet *packet)
 static bool suits_request(const struct qp *qp, const struct work_request *request,
 			  const struct packet *packet, uint32_t length)
 {
-	uint64_t psn = qp->requester.unacked_psn;
+	const struct requester *requester = &qp->requester;
+	bool is_last = requester->unacked_psn + 1 == qp->fetch_ends[requester->oldest_fetch];
 
 	if (!request->kind->is_answered)
 		return false;
 	if (request->kind->fetches && request->kind->operation != OPERATION_READ)
 		return packet_operation(packet) == OPERATION_ATOMIC_ACK;
 	return packet_operation(packet) == OPERATION_READ_RESPONSE &&
-	       packet->payload_length == length &&
-	       packet_has(packet, IS_LAST) == (psn + 1 == requester_piece_end(qp, request, psn));
+	       packet->payload_length == length && packet_has(packet, IS_LAST) == is_last;
 }
 
 static void take_data(struct qp *qp, const struct packet *packet)
@@ -196,6 +200,19 @@ static bool is_well_formed(const struct packet *packet)
 	       nak_status[aeth_code(packet)];
 }
 
+static void drop_stale(struct qp *qp, const struct packet *packet)
+{
+	uint32_t unacked = qp->requester.unacked_psn & PSN_MASK;
+	bool is_sequence_nak = packet->syndrome == (AETH_NAK | NAK_PSN_SEQUENCE);
+
+	qp_drop(qp, packet,
+		(struct fault){ .cause = is_sequence_nak ? CAUSE_STRAY_NAK : CAUSE_STALE_RESPONSE,
+				.seen = packet->psn,
+				.wanted = unacked });
+	if (aeth_kind(packet) == AETH_ACK && psn_offset(unacked, packet->psn) < 0)
+		requester_rule(qp)->on_duplicate(qp);
+}
+
 void completer_receive(struct qp *qp, const struct packet *packet)
 {
 	const struct requester *requester = &qp->requester;
@@ -206,12 +223,7 @@ void completer_receive(struct qp *qp, const struct packet *packet)
 	if (!is_well_formed(packet))
 		qp_drop(qp, packet, FAULT(MALFORMED, packet->syndrome, 0));
 	else if (psn >= requester->fresh_psn)
-		qp_drop(qp, packet,
-			(struct fault){ .cause = packet->syndrome == (AETH_NAK | NAK_PSN_SEQUENCE)
-							 ? CAUSE_STRAY_NAK
-							 : CAUSE_STALE_RESPONSE,
-					.seen = packet->psn,
-					.wanted = unacked });
+		drop_stale(qp, packet);
 	else if (!acknowledge_before(qp, is_ack ? psn + 1 : psn))
 		retry_once(qp, packet, CAUSE_RESPONSE_GAP);
 	else if (packet_operation(packet) != OPERATION_ACK)
@@ -220,24 +232,42 @@ void completer_receive(struct qp *qp, const struct packet *packet)
 		take_nak(qp, packet);
 }
 
-void completer_expire(struct qp *qp)
+/* The ACK timeout has expired, or the wait for it has been long enough to report. */
+static void time_out(struct qp *qp)
 {
-	struct network *network = qp->engine->config.network;
+	struct requester *requester = &qp->requester;
 
-	if (qp->requester.waits_for_rnr) {
-		qp->requester.waits_for_rnr = false;
-		schedule_requests(qp);
-	} else if (network->ops->is_slow(network, &qp->route,
-					 qp->engine->now -
-						 min_u64(min_u64(requester_timeout(qp), LONG_WAIT),
-							 requester_early_delay(qp)) /
-							 2)) {
-		/* A NIC would have answered, however busy its host. */
+	/* A NIC would have answered, however busy its host. */
+	if (requester_peer_is_slow(qp, min_u64(requester_timeout(qp), LONG_WAIT))) {
 		requester_restart_timer(qp);
-	} else if (qp->engine->now < qp->requester.retry_at && requester_early_delay(qp) == NEVER) {
+	} else if (qp->engine->now < requester->timeout_at) {
 		note_stall(qp, CAUSE_TIMEOUT, LONG_WAIT);
-		timer_set(&qp->engine->timers, &qp->timer, qp->requester.retry_at);
+		requester->stall_at = NEVER;
+		requester_set_timer(qp);
 	} else {
 		retry(qp, CAUSE_TIMEOUT);
+	}
+}
+
+/* An early retry spends none of retry_cnt, and does not put the ACK timeout off. */
+static void consult_rule(struct qp *qp)
+{
+	if (qp->engine->now >= requester_rule_deadline(qp) && requester_rule(qp)->on_timer(qp))
+		go_back(qp, SETBACK_EARLY,
+			FAULT(EARLY_RETRY, qp->requester.unacked_psn & PSN_MASK, 0));
+	requester_set_timer(qp);
+}
+
+void completer_expire(struct qp *qp)
+{
+	struct requester *requester = &qp->requester;
+
+	if (requester->waits_for_rnr) {
+		requester->waits_for_rnr = false;
+		schedule_requests(qp);
+	} else if (qp->engine->now >= min_u64(requester->timeout_at, requester->stall_at)) {
+		time_out(qp);
+	} else {
+		consult_rule(qp);
 	}
 }

@@ -116,6 +116,7 @@ static int create(struct engine *engine, struct pd *pd, struct xrc_domain *domai
 	qp->signals_all = config->signals_all;
 	qp->mtu = engine->config.mtu;
 	qp->attr.cap = config->cap;
+	list_init(&qp->in_lane);
 	list_init(&qp->requesting);
 	list_init(&qp->answering);
 	list_init(&qp->acking);

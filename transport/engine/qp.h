@@ -4,27 +4,25 @@
  */
 #pragma once
 
+#include "transport/engine/recovery.h"
 #include "transport/engine/send_queue.h"
 #include "transport/engine/srq.h"
 
 struct requester {
-	/* In rising order: the first PSN not yet answered, the next to send, the first never sent.
-	 */
+	/* In rising order: the first PSN not yet answered, the next to send, the first unsent. */
 	uint64_t unacked_psn, send_psn, fresh_psn;
-	uint64_t asked_psn;		   /* one past the last PSN that the peer must answer */
-	uint8_t oldest_fetch, fetch_count; /* READs and atomics in flight, in the QP's fetch_ends */
+	uint64_t asked_psn; /* one past the last PSN that the peer must answer */
+	/* READs and atomics, in the QP's fetch_ends. Going back resets only `fetch_count`. */
+	uint8_t oldest_fetch, fetch_count, unanswered_fetches;
 	uint8_t retries_left, rnr_retries_left;
-	uint64_t retry_at;     /* the timer may come sooner, to tell of a long wait */
-	uint8_t losses;	       /* lately; long calm wears it down */
-	uint32_t calm;	       /* packets acknowledged since the last loss */
+	uint64_t timeout_at;   /* when the ACK timeout expires */
+	uint64_t stall_at;     /* when to report a long wait for an answer, or NEVER */
 	uint32_t rnr_naks;     /* since the last progress */
-	uint64_t first_rnr_at; /* NEVER once that wait has been told of */
+	uint64_t first_rnr_at; /* NEVER once that wait has been reported */
 	bool went_back;	       /* and has made no progress since */
 	bool waits_for_rnr;    /* the timer is the RNR timer */
-	uint32_t window;       /* in packets; it shrinks on loss */
-	uint32_t window_gain;  /* packets acknowledged towards widening it */
-	uint32_t read_piece;   /* the most packets that one READ request asks for */
-	uint32_t lane_share;   /* of the lane's window */
+	uint32_t widest;       /* the packets that fit in the link's window */
+	uint32_t lane_share;   /* its part of the lane's bytes in flight */
 };
 
 /* A READ or atomic that has been accepted. It is kept afterwards, for duplicates. */
@@ -94,15 +92,16 @@ struct qp {
 	uint32_t mtu;
 	struct route route;
 	struct lane *lane; /* from RTR on */
-	struct list requesting, answering, acking, overrun;
+	struct list in_lane, requesting, answering, acking, overrun;
 	struct timer timer;
 	struct send_queue sq;
 	struct receive_queue rq;
 	struct ibv_qp_attr attr;
 	struct requester requester;
+	struct qp_recovery recovery;
 	struct responder responder;
 	/* Two rings, each with room for the device's limit of READs and atomics. */
-	uint64_t *fetch_ends; /* the PSN after each that is in flight */
+	uint64_t *fetch_ends; /* the PSN after each that is unanswered */
 	struct answer *answers;
 	uint32_t fetch_mask, answer_mask;
 };

@@ -209,6 +209,7 @@ static bool resolve(const struct pd *pd, const struct access *access, struct pla
 	return true;
 }
 
+/* An access of no bytes needs no valid key or address (IBA C9-88). */
 bool access_check(const struct pd *pd, const struct access *access, struct fault *fault)
 {
 	struct place place;

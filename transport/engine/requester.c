@@ -1,23 +1,9 @@
 #include "transport/engine/requester.h"
 
-#define FIRST_EARLY_RETRY (300 * MICROSECOND)
-
 enum {
-	LOSSES_BEFORE_EARLY_RETRIES = 4,
-	CALM_PACKETS = 4096,
-	PATIENT_RETRIES = 4,
-	MIN_WINDOW = 16,
-	PACKETS_PER_WIDENING = 8,
 	/* A long message asks for an ACK this often, as a ConnectX does. */
 	MAX_ACK_INTERVAL = 256,
 };
-
-static uint32_t widest_window(const struct qp *qp)
-{
-	uint32_t bytes = qp->lane->traits.window;
-
-	return bytes ? (uint32_t)div_round_up(bytes, packet_cost(qp->mtu)) : PSN_HALF;
-}
 
 void requester_adopt_attributes(struct qp *qp)
 {
@@ -25,49 +11,19 @@ void requester_adopt_attributes(struct qp *qp)
 
 	requester->retries_left = qp->attr.retry_cnt;
 	requester->rnr_retries_left = qp->attr.rnr_retry;
-	requester->window = widest_window(qp);
-	/* Only the request can hold a READ's responses back from a lane that loses. */
-	requester->read_piece = qp->lane->traits.window ? (requester->window + 1) / 2 : PSN_HALF;
+	requester->widest = scheduler_widest(qp);
+	requester_rule(qp)->on_start(qp);
 }
 
 void requester_start(struct qp *qp, uint32_t psn)
 {
 	qp->sq.next_psn = psn;
-	qp->requester = (struct requester){
-		.unacked_psn = psn, .send_psn = psn, .fresh_psn = psn, .asked_psn = psn
-	};
+	qp->requester = (struct requester){ .unacked_psn = psn,
+					    .send_psn = psn,
+					    .fresh_psn = psn,
+					    .asked_psn = psn,
+					    .timeout_at = NEVER };
 	requester_adopt_attributes(qp);
-}
-
-static uint64_t in_flight(const struct requester *requester)
-{
-	return requester->send_psn - requester->unacked_psn;
-}
-
-void requester_note_loss(struct qp *qp)
-{
-	struct requester *requester = &qp->requester;
-	uint64_t half = min_u64(requester->window, in_flight(requester)) / 2;
-
-	requester->window = (uint32_t)min_u64(max_u64(half, MIN_WINDOW), widest_window(qp));
-}
-
-void requester_note_progress(struct qp *qp, uint64_t packets)
-{
-	struct requester *requester = &qp->requester;
-	uint64_t gain = requester->window_gain + packets;
-
-	requester->window = (uint32_t)min_u64(requester->window + gain / PACKETS_PER_WIDENING,
-					      widest_window(qp));
-	requester->window_gain = gain % PACKETS_PER_WIDENING;
-	/* Only a loss that was got over counts: silence is for the ACK timeout to judge. */
-	if (requester->went_back && !requester->rnr_naks) {
-		requester->losses += requester->losses < LOSSES_BEFORE_EARLY_RETRIES;
-		requester->calm = 0;
-	}
-	requester->calm += (uint32_t)packets;
-	if (requester->calm >= CALM_PACKETS)
-		requester->losses = 0;
 }
 
 void requester_go_back(struct qp *qp)
@@ -77,9 +33,8 @@ void requester_go_back(struct qp *qp)
 	qp->sq.sending = qp->sq.completed;
 	requester->send_psn = requester->asked_psn = requester->unacked_psn;
 	requester->fetch_count = 0;
-	timer_stop(&qp->timer);
 	scheduler_charge(qp, 0);
-	schedule_requests(qp);
+	schedule_retry(qp);
 }
 
 uint64_t requester_timeout(const struct qp *qp)
@@ -89,14 +44,37 @@ uint64_t requester_timeout(const struct qp *qp)
 	return code ? timeout_delay((uint8_t)max_u64(code, qp->engine->limits.min_timeout)) : NEVER;
 }
 
-uint64_t requester_early_delay(const struct qp *qp)
+bool requester_peer_is_slow(const struct qp *qp, uint64_t wait)
+{
+	struct network *network = qp->engine->config.network;
+	uint64_t now = qp->engine->now;
+
+	return network->ops->is_slow(network, &qp->route, now - min_u64(wait / 2, now));
+}
+
+static bool awaits_answer(const struct requester *requester)
+{
+	return requester->asked_psn > requester->unacked_psn;
+}
+
+uint64_t requester_rule_deadline(const struct qp *qp)
+{
+	return awaits_answer(&qp->requester) ? requester_rule(qp)->deadline(qp) : NEVER;
+}
+
+void requester_set_timer(struct qp *qp)
 {
 	const struct requester *requester = &qp->requester;
 
-	if (requester->losses < LOSSES_BEFORE_EARLY_RETRIES ||
-	    requester->retries_left <= PATIENT_RETRIES)
-		return NEVER;
-	return FIRST_EARLY_RETRY << (qp->attr.retry_cnt - requester->retries_left);
+	timer_set(&qp->engine->timers, &qp->timer,
+		  min_u64(min_u64(requester->timeout_at, requester->stall_at),
+			  requester_rule_deadline(qp)));
+}
+
+void requester_update_timer(struct qp *qp)
+{
+	if (timer_is_running(&qp->timer) && !qp->requester.waits_for_rnr)
+		requester_set_timer(qp);
 }
 
 void requester_restart_timer(struct qp *qp)
@@ -104,54 +82,60 @@ void requester_restart_timer(struct qp *qp)
 	uint64_t timeout = requester_timeout(qp);
 	uint64_t now = qp->engine->now;
 
-	if (qp->requester.asked_psn <= qp->requester.unacked_psn) {
+	if (!awaits_answer(&qp->requester)) {
 		timer_stop(&qp->timer);
 		return;
 	}
-	qp->requester.retry_at = timeout == NEVER ? NEVER : now + timeout;
-	timer_set(&qp->engine->timers, &qp->timer,
-		  now + min_u64(min_u64(timeout, LONG_WAIT), requester_early_delay(qp)));
-}
-
-uint64_t requester_piece_end(const struct qp *qp, const struct work_request *request, uint64_t psn)
-{
-	uint32_t piece = qp->requester.read_piece;
-	uint64_t pieces = (psn - request->first_psn) / piece + 1;
-
-	return min_u64(request->first_psn + pieces * piece, request_end_psn(request));
+	qp->requester.timeout_at = timeout == NEVER ? NEVER : now + timeout;
+	qp->requester.stall_at = timeout > LONG_WAIT ? now + LONG_WAIT : NEVER;
+	requester_set_timer(qp);
 }
 
 static void advance(struct qp *qp, const struct work_request *request, uint64_t end, bool asked)
 {
 	struct requester *requester = &qp->requester;
 
+	if (asked)
+		requester_rule(qp)->on_send(qp, requester->send_psn);
 	requester->send_psn = end;
 	requester->fresh_psn = max_u64(requester->fresh_psn, end);
 	if (end == request_end_psn(request))
 		qp->sq.sending++;
 	if (!qp_is_reliable(qp)) {
-		requester->unacked_psn = end;
+		requester->unacked_psn = requester->asked_psn = end;
 		if (end == request_end_psn(request))
 			send_queue_succeed(qp);
 		return;
 	}
-	scheduler_charge(qp, in_flight(requester));
 	if (!asked)
 		return;
 	requester->asked_psn = end;
-	if (!timer_is_running(&qp->timer))
+	scheduler_charge(qp, requester_in_flight(qp));
+	if (timer_is_running(&qp->timer))
+		requester_set_timer(qp);
+	else
 		requester_restart_timer(qp);
 }
 
-/* The windows open only by ACKs, so ask in time, and always before having to wait. */
+/* The most packets that the QP could have in flight with its lane to itself. */
+static uint64_t window_packets(const struct qp *qp)
+{
+	uint64_t bytes = scheduler_window(qp);
+
+	if (bytes == UNLIMITED)
+		return qp->recovery.limit;
+	return min_u64(qp->recovery.limit, div_round_up(bytes, packet_cost(qp->mtu)));
+}
+
+/* Only ACKs open a window, so set AckReq twice in each, and always before having to wait. */
 static bool must_ask(const struct qp *qp, unsigned int budget)
 {
 	const struct requester *requester = &qp->requester;
 	uint64_t unasked = requester->send_psn + 1 - requester->asked_psn;
 
-	return unasked >= min_u64(MAX_ACK_INTERVAL, requester->window / 2) ||
-	       in_flight(requester) + 1 >= requester->window ||
-	       (qp->lane->traits.window && (budget == 1 || scheduler_room(qp) == 1));
+	return unasked >= min_u64(MAX_ACK_INTERVAL, window_packets(qp) / 2) ||
+	       requester_in_flight(qp) + 1 >= qp->recovery.limit ||
+	       (scheduler_window(qp) != UNLIMITED && (budget == 1 || scheduler_room(qp) == 1));
 }
 
 static enum turn send_data(struct qp *qp, struct work_request *request, unsigned int budget)
@@ -201,11 +185,35 @@ static void set_operands(const struct qp *qp, const struct work_request *request
 				   : request->remote.compare;
 }
 
+static uint64_t *next_fetch_end(const struct qp *qp)
+{
+	const struct requester *requester = &qp->requester;
+
+	return &qp->fetch_ends[(requester->oldest_fetch + requester->fetch_count) & qp->fetch_mask];
+}
+
+/*
+ * One past the last PSN to ask for. Nothing but the request can hold a READ's responses back, so
+ * on a link that can overflow, a long READ is asked for half a window at a time. A retry ends
+ * where the first attempt did, as the responder takes only a part of that for a duplicate.
+ */
+static uint64_t fetch_end(const struct qp *qp, const struct work_request *request)
+{
+	const struct requester *requester = &qp->requester;
+
+	if (requester->fetch_count < requester->unanswered_fetches)
+		return *next_fetch_end(qp);
+	if (!qp->lane->traits.window)
+		return request_end_psn(request);
+	return min_u64(requester->send_psn + (window_packets(qp) + 1) / 2,
+		       request_end_psn(request));
+}
+
 static enum turn send_fetch(struct qp *qp, struct work_request *request)
 {
 	struct requester *requester = &qp->requester;
 	uint64_t psn = requester->send_psn;
-	uint64_t end = requester_piece_end(qp, request, psn);
+	uint64_t end = fetch_end(qp, request);
 	uint64_t offset = (psn - request->first_psn) * qp->mtu;
 	struct packet packet = {
 		.opcode = opcode_find(qp->service, request->kind->operation, IS_ONLY),
@@ -233,7 +241,9 @@ static enum turn send_fetch(struct qp *qp, struct work_request *request)
 	if (packet.payload_length && !request_gather(qp, request, 0, payload, request->length))
 		return TURN_MORE;
 	qp_send(qp, &packet, request->wr_id);
-	qp->fetch_ends[(requester->oldest_fetch + requester->fetch_count++) & qp->fetch_mask] = end;
+	*next_fetch_end(qp) = end;
+	if (requester->fetch_count++ == requester->unanswered_fetches)
+		requester->unanswered_fetches++;
 	advance(qp, request, end, true);
 	return TURN_MORE;
 }
@@ -277,7 +287,7 @@ static enum turn send_next(struct qp *qp, unsigned int budget)
 		send_queue_fail(qp, request->doom, request->fault);
 		return TURN_DONE;
 	}
-	if (is_fenced(qp, request) || in_flight(&qp->requester) >= qp->requester.window)
+	if (is_fenced(qp, request) || requester_in_flight(qp) >= qp->recovery.limit)
 		return TURN_DONE;
 	if (!scheduler_room(qp))
 		return TURN_LANE_FULL;

@@ -168,6 +168,7 @@ static const struct {
 	[OPERATION_FLUSH] = { execute_flush, 0, true },
 };
 
+/* IBA C9-92. */
 static bool payload_suits_mtu(const struct qp *qp, const struct packet *packet)
 {
 	if (!packet_has(packet, HAS_PAYLOAD))

@@ -29,9 +29,11 @@ static struct lane *create_lane(const struct route *route, struct route_traits t
 		return NULL;
 	*lane = (struct lane){ .source = route->source,
 			       .destination = route->destination,
-			       .traits = traits };
+			       .traits = traits,
+			       .recovery = { .ops = &round_trip_recovery, .window = UNLIMITED } };
 	list_init(&lane->link);
 	list_init(&lane->ready);
+	list_init(&lane->members);
 	list_init(&lane->requesting);
 	list_init(&lane->answering);
 	return lane;
@@ -58,9 +60,11 @@ int scheduler_join(struct qp *qp, const struct route *route)
 		return -ENOMEM;
 	if (shares)
 		list_append_once(&qp->engine->lanes, &lane->link);
-	lane->users++;
-	scheduler_leave(qp);
-	qp->lane = lane;
+	if (lane != qp->lane) {
+		scheduler_leave(qp);
+		list_append(&lane->members, &qp->in_lane);
+		qp->lane = lane;
+	}
 	qp->route = *route;
 	if (qp->responder.owed_answers || qp->responder.ack.owed)
 		schedule_answers(qp);
@@ -78,7 +82,8 @@ void scheduler_leave(struct qp *qp)
 	list_remove(&qp->acking);
 	scheduler_charge(qp, 0);
 	qp->lane = NULL;
-	if (--lane->users)
+	list_remove(&qp->in_lane);
+	if (!list_is_empty(&lane->members))
 		return;
 	list_remove(&lane->link);
 	list_remove(&lane->ready);
@@ -89,6 +94,13 @@ void schedule_requests(struct qp *qp)
 {
 	list_append_once(&qp->lane->requesting, &qp->requesting);
 	list_append_once(&qp->engine->ready_lanes, &qp->lane->ready);
+}
+
+void schedule_retry(struct qp *qp)
+{
+	list_remove(&qp->requesting);
+	list_append(qp->lane->requesting.next, &qp->requesting);
+	schedule_lane(qp);
 }
 
 void schedule_answers(struct qp *qp)
@@ -102,30 +114,66 @@ void schedule_ack(struct qp *qp)
 	list_append_once(&qp->engine->acking_qps, &qp->acking);
 }
 
+void schedule_lane(struct qp *qp)
+{
+	if (!list_is_empty(&qp->lane->requesting))
+		list_append_once(&qp->engine->ready_lanes, &qp->lane->ready);
+}
+
+void scheduler_set_overdue(struct qp *qp, uint32_t bytes)
+{
+	struct path_recovery *path = &qp->lane->recovery;
+
+	path->overdue = path->overdue - qp->recovery.overdue + bytes;
+	qp->recovery.overdue = bytes;
+	schedule_lane(qp);
+}
+
 void scheduler_charge(struct qp *qp, uint64_t packets)
 {
 	struct lane *lane = qp->lane;
 	uint32_t share;
 
-	if (!lane || !lane->traits.window)
+	if (!lane)
 		return;
-	/* A QP that never times out could hold the window for ever, so it has only its own. */
-	share = qp->attr.timeout ? (uint32_t)packets * packet_cost(qp->mtu) : 0;
-	if (share < qp->requester.lane_share && !list_is_empty(&lane->requesting))
-		list_append_once(&qp->engine->ready_lanes, &lane->ready);
+	/* A QP that never times out could hold the window for ever, so it is not charged. */
+	share = qp->attr.timeout ? (uint32_t)min_u64(packets * packet_cost(qp->mtu), UINT32_MAX)
+				 : 0;
+	if (qp->recovery.overdue)
+		scheduler_set_overdue(qp, 0);
+	if (share < qp->requester.lane_share)
+		schedule_lane(qp);
 	lane->in_flight = lane->in_flight - qp->requester.lane_share + share;
 	qp->requester.lane_share = share;
+}
+
+uint32_t scheduler_widest(const struct qp *qp)
+{
+	uint32_t bytes = qp->lane->traits.window;
+
+	return bytes ? (uint32_t)div_round_up(bytes, packet_cost(qp->mtu)) : PSN_HALF;
+}
+
+static uint64_t left_of(uint64_t window, uint64_t used)
+{
+	return window - min_u64(window, used);
 }
 
 uint32_t scheduler_room(const struct qp *qp)
 {
 	const struct lane *lane = qp->lane;
+	uint64_t unasked = qp->requester.send_psn - qp->requester.asked_psn;
+	uint64_t bytes;
 
-	if (!lane->traits.window)
+	if (scheduler_window(qp) == UNLIMITED)
 		return UINT32_MAX;
-	if (lane->in_flight >= lane->traits.window)
-		return 0;
-	return (uint32_t)div_round_up(lane->traits.window - lane->in_flight, packet_cost(qp->mtu));
+	bytes = left_of(lane->recovery.window, lane->in_flight - lane->recovery.overdue);
+	if (lane->traits.window)
+		bytes = min_u64(bytes, left_of(lane->traits.window, lane->in_flight));
+	bytes = min_u64(bytes, UINT32_MAX);
+	/* Packets without AckReq are charged with the next that has it, which always has room. */
+	return (uint32_t)max_u64(left_of(div_round_up(bytes, packet_cost(qp->mtu)), unasked),
+				 unasked > 0);
 }
 
 static enum turn request(struct list *node, unsigned int *budget)

@@ -9,14 +9,14 @@ enum {
 	RUN_BUDGET = 4 * TURN_BUDGET,
 };
 
-/* The QPs that send to one place. When it is paused or its window is full, they all wait. */
+/* The QPs that share a path. When it is paused or its window is full, they all wait. */
 struct lane {
 	struct list link, ready;
-	struct list requesting, answering;
+	struct list members, requesting, answering;
 	struct in6_addr source, destination;
 	struct route_traits traits;
-	uint64_t in_flight; /* in the window's bytes */
-	uint32_t users;
+	uint64_t in_flight; /* in bytes by packet_cost */
+	struct path_recovery recovery;
 };
 
 /* How a role's turn ended. */
@@ -35,10 +35,33 @@ void schedule_requests(struct qp *qp);
 void schedule_answers(struct qp *qp);
 void schedule_ack(struct qp *qp);
 
-/* Tells the lane how many packets the QP now has in flight. */
+/* Puts the QP first in its lane, so that a loss is repaired before more is risked. */
+void schedule_retry(struct qp *qp);
+
+/* Lets the QPs that wait for room in this QP's lane try again. */
+void schedule_lane(struct qp *qp);
+
+/* Tells the lane how many packets the QP now awaits an answer to. None of them is overdue. */
 void scheduler_charge(struct qp *qp, uint64_t packets);
 
-/* How many more packets of this QP fit in the lane's window. */
+/* This many bytes of the QP's share stop counting against the recovery rule's window. */
+void scheduler_set_overdue(struct qp *qp, uint32_t bytes);
+
+/* How many of this QP's packets fit in the link's window. */
+uint32_t scheduler_widest(const struct qp *qp);
+
+/* The narrower of the link's window and the recovery rule's, in bytes, or UNLIMITED. */
+static inline uint64_t scheduler_window(const struct qp *qp)
+{
+	const struct lane *lane = qp->lane;
+
+	if (!qp_is_reliable(qp))
+		return UNLIMITED;
+	return min_u64(lane->traits.window ? lane->traits.window : UNLIMITED,
+		       lane->recovery.window);
+}
+
+/* How many more packets of this QP fit in both windows. */
 uint32_t scheduler_room(const struct qp *qp);
 
 enum engine_backlog scheduler_run(struct engine *engine);

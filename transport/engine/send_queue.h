@@ -82,7 +82,7 @@ static inline uint64_t request_end_psn(const struct work_request *request)
 /* Completes the oldest request. */
 void send_queue_succeed(struct qp *qp);
 
-/* Fails the oldest request, and with it the QP. */
+/* Fails the oldest request, and with it the QP. It completes even if unsignalled (IBA 10.7.3.1). */
 void send_queue_fail(struct qp *qp, enum ibv_wc_status status, struct fault fault);
 
 void send_queue_flush(struct qp *qp);

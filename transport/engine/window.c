@@ -24,9 +24,11 @@ static bool check_window(const struct pd *pd, const struct region *window, uint3
 		return deny(CAUSE_BAD_KEY, key, fault);
 	if (window->kind == REGION_MEMORY)
 		return deny(CAUSE_WRONG_KIND_OF_KEY, key, fault);
+	/* IBA C10-72. */
 	return pd_is_same(window->pd, pd) || deny(CAUSE_WRONG_PD, key, fault);
 }
 
+/* The MR must allow binds (IBA C10-73), any writing (C10-74) and the range (C10-75). */
 static bool check_region(const struct pd *pd, const struct window_binding *binding,
 			 struct fault *fault)
 {
@@ -49,8 +51,10 @@ bool window_bind(const struct pd *pd, uint32_t qpn, const struct window_binding 
 
 	if (!check_window(pd, window, binding->window_key, fault))
 		return false;
+	/* IBA o10-36.2.2 for type 1, and o10-37.2.40 for type 2. */
 	if (window->kind == REGION_WINDOW_1 ? is_zero_based : !binding->length)
 		return deny(CAUSE_BAD_BINDING, window->rkey, fault);
+	/* IBA o10-37.2.30. */
 	if (window->kind == REGION_WINDOW_2 && window->parent)
 		return deny(CAUSE_WINDOW_BOUND, window->rkey, fault);
 	if (!check_region(pd, binding, fault))
@@ -77,6 +81,7 @@ bool window_invalidate(const struct pd *pd, uint32_t qpn, uint32_t rkey, struct 
 
 	if (!check_window(pd, window && window->rkey == rkey ? window : NULL, rkey, fault))
 		return false;
+	/* IBA o10-37.2.26. */
 	if (window->kind == REGION_WINDOW_1)
 		return deny(CAUSE_WRONG_KIND_OF_KEY, rkey, fault);
 	if (window->qpn && window->qpn != qpn)

@@ -2,6 +2,8 @@
  * One device's transport. It makes no system call, reads no clock and takes no lock: its driver
  * calls engine_receive for each packet, engine_expire when engine_deadline has come, and
  * engine_transmit after anything at all. Calls return 0 or a negative errno.
+ *
+ * "IBA" in a comment cites the InfiniBand specification, volume 1, by the number that Linux gives.
  */
 #pragma once
 
