@@ -143,7 +143,7 @@ int cm_reject(struct cm_connection *connection, uint16_t reason, const void *pri
 /* Data has come before the RTU. -EISCONN if the connection is established already. */
 int cm_notify(struct cm_connection *connection);
 
-/* Sends a DREQ, or the DREP for one that came. */
+/* Sends a DREQ, or the DREP for one that came (IBA 12.10.8). */
 int cm_disconnect(struct cm_connection *connection);
 
 /*

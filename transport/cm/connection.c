@@ -136,6 +136,7 @@ uint64_t connection_patience(const struct cm_connection *connection)
 							      : request->local_timeout));
 }
 
+/* There and back: the ACK timeout is two packet lifetimes and an ACK delay (IBA 12.7.34). */
 uint64_t connection_packet_life(const struct cm_connection *connection)
 {
 	return timeout_delay(believable(connection->request.ack_timeout));

@@ -202,6 +202,7 @@ static enum outcome execute(struct qp *qp, const struct packet *packet, struct f
 		return invalid(fault, FAULT(BAD_SEQUENCE, packet->opcode, under_way));
 	if (!payload_suits_mtu(qp, packet))
 		return invalid(fault, FAULT(BAD_PAYLOAD_LENGTH, packet->payload_length, qp->mtu));
+	/* IBA C9-94. */
 	if (packet->dma_length > qp->engine->limits.max_msg_sz)
 		return invalid(fault, FAULT(MESSAGE_TOO_LONG, packet->dma_length,
 					    qp->engine->limits.max_msg_sz));
