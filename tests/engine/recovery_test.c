@@ -399,6 +399,17 @@ TEST(many_qps_all_get_through_a_narrow_port)
 	}
 }
 
+/* Nearly every request is sent twice here, so that Karn's rule leaves few measurements. */
+TEST(heavy_loss_does_not_put_early_retries_off)
+{
+	start((struct simulated_config){ .latency = 20 * MICROSECOND },
+	      (struct load){ IBV_WR_RDMA_READ, 64 * MTU, 1, 16 });
+	lose_a_burst();
+	world.net.config.loss = 5;
+	move_packets(CALM_PACKETS);
+	CHECK(move_packets(30000) < 400 * MILLISECOND);
+}
+
 TEST(steady_loss_costs_round_trips_and_no_timeouts)
 {
 	for (const struct load *load = loads; load < loads + ARRAY_SIZE(loads); load++) {

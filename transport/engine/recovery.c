@@ -78,6 +78,26 @@ static bool has_queue(const struct path_recovery *path)
 	       path->least_rtt + max_u64(path->least_rtt / 4, LEAST_QUEUE_DELAY);
 }
 
+/* The round trip may have grown, so all QPs keep a longer wait until it is known not to have. */
+static void time_answer(struct qp *qp, uint64_t psn)
+{
+	struct path_recovery *path = path_of(qp);
+	struct qp_recovery *own = &qp->recovery;
+	uint64_t now = qp->engine->now;
+
+	path->backoff = (uint8_t)backoff_of(qp);
+	own->backoff = 0;
+	if (own->is_timing && psn > own->timed_psn) {
+		measure(path, max_u64(now, own->timed_at + 1) - own->timed_at);
+		own->is_timing = false;
+		path->backoff = 0;
+	} else if (qp->requester.went_back && own->setback == SETBACK_GAP &&
+		   now - own->quiet_since <= patience(path)) {
+		/* Under heavy loss little can be timed, but this retry was answered in time. */
+		path->backoff = 0;
+	}
+}
+
 /* The window. */
 
 /* By half of what the QP has in flight; where a queue shows congestion, by half of everything. */
@@ -180,15 +200,7 @@ static void on_ack(struct qp *qp, uint64_t psn)
 	uint64_t packets = psn - qp->requester.unacked_psn;
 	uint64_t now = qp->engine->now;
 
-	if (own->is_timing && psn > own->timed_psn) {
-		measure(path, max_u64(now, own->timed_at + 1) - own->timed_at);
-		own->is_timing = false;
-		path->backoff = 0;
-	} else if (own->backoff > path->backoff) {
-		/* The round trip may have grown, so all wait longer until it has been measured. */
-		path->backoff = own->backoff;
-	}
-	own->backoff = 0;
+	time_answer(qp, psn);
 	if (qp->requester.went_back && was_loss(qp))
 		count_loss(qp);
 	if (path->losses)
