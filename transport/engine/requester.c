@@ -59,7 +59,10 @@ static bool awaits_answer(const struct requester *requester)
 
 uint64_t requester_rule_deadline(const struct qp *qp)
 {
-	return awaits_answer(&qp->requester) ? requester_rule(qp)->deadline(qp) : NEVER;
+	if (!awaits_answer(&qp->requester))
+		return NEVER;
+	/* News from another QP on the path can move it into the past. */
+	return max_u64(requester_rule(qp)->deadline(qp), qp->engine->now);
 }
 
 void requester_set_timer(struct qp *qp)
