@@ -359,7 +359,7 @@ TEST(late_answers_do_not_keep_a_path_lossy)
 
 	start((struct simulated_config){ .latency = latency }, *one_at_a_time);
 	lose_a_burst();
-	for (int i = 0; i < 6; i++) {
+	for (int i = 0; i < 4; i++) {
 		move_packets(CALM_PACKETS / 4);
 		/* One request is so late that its early retry overtakes it. */
 		world.net.config.latency = 6 * latency;
@@ -367,10 +367,10 @@ TEST(late_answers_do_not_keep_a_path_lossy)
 		engine_transmit(&world.requester.engine, world.net.now);
 		world.net.config.latency = latency;
 		move_packets(1);
-		if (i < 3)
-			CHECK_EQUAL(world.tally.retries[CAUSE_EARLY_RETRY], 1);
+		/* The first teaches it to wait longer. */
+		CHECK_EQUAL(world.tally.retries[CAUSE_EARLY_RETRY], i == 0);
 	}
-	CHECK_EQUAL(world.tally.repeats, 0);
+	CHECK_EQUAL(lose_one(), timeout_delay(TIMEOUT_CODE) + 2 * latency);
 }
 
 TEST(many_qps_all_get_through_a_narrow_port)

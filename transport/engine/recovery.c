@@ -22,6 +22,7 @@ enum {
 	PACKETS_PER_WIDENING = 8,
 	RESTART_LIMIT = 16,
 	MOST_BACKOFF = 16,
+	MOST_CAUTION = 3,
 };
 
 static struct path_recovery *path_of(const struct qp *qp)
@@ -149,12 +150,19 @@ static void count_loss(struct qp *qp)
 
 	qp->recovery.calm_undone = qp->recovery.setback == SETBACK_EARLY ? path->calm : 0;
 	path->calm = 0;
+	path->caution -= path->caution > 0;
 	if (is_lossy(path) || ++path->losses < LOSSES_OF_A_LOSSY_PATH)
 		return;
 	path->window = min_u64(path->window, bytes_of(qp, LEAST_WINDOW));
 	/* QPs that are waiting already now have an earlier deadline. */
 	list_for_each(node, &qp->lane->members)
 		requester_update_timer(container_of(node, struct qp, in_lane));
+}
+
+/* Needless early retries show that answers can be later than the measurements suggest. */
+static void add_caution(struct path_recovery *path, unsigned int doublings)
+{
+	path->caution = (uint8_t)min_u64(path->caution + doublings, MOST_CAUTION);
 }
 
 static void count_calm(struct path_recovery *path, uint64_t packets)
@@ -203,6 +211,8 @@ static void on_ack(struct qp *qp, uint64_t psn)
 	time_answer(qp, psn);
 	if (qp->requester.went_back && was_loss(qp))
 		count_loss(qp);
+	else if (qp->requester.went_back && own->setback == SETBACK_EARLY)
+		add_caution(path, 1);
 	if (path->losses)
 		count_calm(path, packets);
 	if (path->window != UNLIMITED)
@@ -216,7 +226,10 @@ static void on_ack(struct qp *qp, uint64_t psn)
 /* Both copies were answered, so the early retry repaired no loss after all. */
 static void on_duplicate(struct qp *qp)
 {
+	if (!qp->recovery.calm_undone)
+		return;
 	count_calm(path_of(qp), qp->recovery.calm_undone);
+	add_caution(path_of(qp), 2); /* one of which count_loss took away */
 	qp->recovery.calm_undone = 0;
 }
 
@@ -252,7 +265,7 @@ static uint64_t early_retry_at(const struct qp *qp)
 
 	if (!is_lossy(path) || !qp->attr.timeout || !qp->requester.retries_left)
 		return NEVER;
-	return qp->recovery.quiet_since + (patience(path) << backoff_of(qp));
+	return qp->recovery.quiet_since + (patience(path) << (backoff_of(qp) + path->caution));
 }
 
 /* A QP whose peer is gone must not keep the others out of a narrow window. */

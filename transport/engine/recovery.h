@@ -49,6 +49,7 @@ struct path_recovery {
 	uint32_t losses; /* since the path was last calm */
 	uint32_t calm;	 /* packets acknowledged since the last loss */
 	uint8_t backoff; /* the most that any QP needed since the last measurement */
+	uint8_t caution; /* further doublings: up with a needless early retry, down with a loss */
 };
 
 struct qp_recovery {
