@@ -117,7 +117,7 @@ void nic_disconnect(struct nic *nic)
 void nic_destroy(struct nic *nic)
 {
 	nic_lock(nic);
-	/* Peers leave it to us to record what they sent here. */
+	/* Local senders leave --pcap to the receiver, so read what is still in the socket. */
 	if (nic->port.capture && nic->state == NIC_WORKING)
 		nic_drain(nic);
 	TELL_INSTRUMENTS(nic, leaving);

@@ -17,8 +17,7 @@ struct nic_lock {
 struct instruments {
 	struct instrument *all[MAX_HUB_MEMBERS];
 	unsigned int count;
-	/* For each hook, that of one instrument that has it: a hook that none has costs one branch.
-	 */
+	/* A hook is set here if any instrument has it, so an unused one costs one branch. */
 	struct instrument_hooks any;
 	size_t state_sizes[OBJECT_KINDS];
 	uint64_t alarm; /* the earliest */

@@ -63,5 +63,9 @@ await_server server
 expect stat '^deep on 127.0.0.2 '
 stop server
 
-run two_nics client --limit max_cqe=1000 --nic addr=127.0.0.1 \
+run two_nics client --trace="$work/trace.log" --limit max_cqe=1000 --nic addr=127.0.0.1 \
 	--nic "name=deep,addr=127.0.0.2,max_qp=3,$deep" -- "$HELPERS/../nics/two_nics"
+expect two_nics '^uroce: deep: ibv_create_qp failed: .* limit is 3\. .*--limit'
+expect two_nics '^uroce: ibv_create_cq failed: .* at most 1000'
+expect trace ' rx +nic=deep qp=.* packet=RC_WRITE_FIRST'
+expect trace ' tx +qp=.* packet=RC_WRITE_FIRST'

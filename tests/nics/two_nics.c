@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "tests/verbs/fixture/child.h"
 #include "tests/verbs/fixture/work.h"
 
 enum {
@@ -164,6 +165,25 @@ CASE(data_moves_between_them_and_each_counts_its_own)
 	send_to_peer(deep);
 	CHECK_EQUAL(writes_received("deep"), deep_writes + 1);
 	CHECK_EQUAL(writes_received("uroce0"), usual_writes);
+}
+
+static void read_across(int line, const void *unused)
+{
+	struct endpoint *reader = open_on(open_deep(), USUAL_READS);
+
+	join(reader, open_on(NULL, USUAL_READS));
+	read_many(reader);
+}
+
+CASE(a_child_opens_both_anew_and_the_parents_go_on)
+{
+	struct endpoint *reader = open_on(open_deep(), USUAL_READS);
+	struct child child;
+
+	join(reader, open_on(NULL, USUAL_READS));
+	child = child_start(read_across, NULL);
+	CHECK_EQUAL(child_wait(child), 0);
+	read_many(reader);
 }
 
 CASE(a_full_depth_of_reads_is_answered)

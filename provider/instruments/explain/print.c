@@ -3,10 +3,15 @@
 
 static void print(const struct explainer *explainer, const char *text)
 {
+	const struct settings *settings = nic_settings(nic_of(explainer));
 	struct line line = { 0 };
 
-	line_add(&line, "uroce: %s", text);
-	if (!nic_settings(nic_of(explainer))->quiet)
+	/* Limits and QP numbers are each NIC's own, so any but the first is named. */
+	if (settings->index)
+		line_add(&line, "uroce: %s: %s", settings->name, text);
+	else
+		line_add(&line, "uroce: %s", text);
+	if (!settings->quiet)
 		line_say(&line);
 }
 

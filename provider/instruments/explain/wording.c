@@ -163,7 +163,7 @@ static const struct {
 				    "of 4." },
 	[CAUSE_IN_USE] = { "It is still in use ({f}: {s}). Destroy or detach those first." },
 	[CAUSE_LIMIT_REACHED] = { "The process has {s} {f}, and the device's limit is {w}. Look "
-				  "for a leak." },
+				  "for a leak, or for a low --limit." },
 	[CAUSE_MEMLOCK] = { .function = word_memlock },
 	[CAUSE_UNSUPPORTED] = { .function = word_unsupported },
 	[CAUSE_IOVA_OFFSET] = { "The iova is {sx} and the address {wx}. Linux needs both at the "

@@ -16,7 +16,7 @@
 static struct rulebook book;
 static bool is_quiet;
 
-/* So does a port's being down: until when, for each NIC. */
+/* For each NIC, when its port comes up again, or 0. This too outlasts closing the NIC. */
 static uint64_t outages[MAX_NICS];
 
 static bool load(void)
@@ -65,7 +65,7 @@ static int enter_verb(const char *verb)
 	return errno = error;
 }
 
-/* The context can hear of the port now. */
+/* A port event needs an open context to go to, so rules that are due wait for this. */
 static void opened(struct instrument *self)
 {
 	port_tick(faults_of(self), clock_now());

@@ -219,11 +219,15 @@ static void notice(struct observer *observer, const struct event *event)
 {
 	struct tracer *tracer = container_of(observer, struct tracer, instrument.observer);
 	const struct engine *engine = nic_engine(tracer->instrument.nic);
+	const struct settings *settings = nic_settings(tracer->instrument.nic);
 	bool is_overrun = event->kind == EVENT_FAILED && event->fault.cause == CAUSE_CQ_OVERRUN;
 	struct record record;
 	struct qp_view qp;
 
 	record_begin(&record, is_overrun ? "overrun" : kinds[event->kind].name);
+	/* A QP number is unique only within its NIC. */
+	if (settings->index)
+		record_text(&record, "nic", settings->name);
 	if (event->qpn)
 		record_qpn(&record, "qp", event->qpn);
 	kinds[event->kind].describe(&record, qp_look_up(engine, event->qpn, &qp), event);
