@@ -1,5 +1,6 @@
 add_library(uroce_pcap STATIC
-	read/file.c read/link_layer.c read/rdma_frame.c read/reader.c read/flows.c
+	read/file.c read/link_layer.c read/rdma_frame.c read/reader.c
+	flow/cut.c flow/flows.c flow/losses.c flow/sequence.c
 	messages/messages.c messages/transfers.c
 	check/checker.c check/cm_rules.c check/packet_rules.c check/request_rules.c
 	check/response_rules.c check/retry_rules.c check/rules.c)

@@ -26,8 +26,6 @@ bool checker_init(struct checker *checker, void (*report)(struct checker *, cons
 
 void checker_release(struct checker *checker)
 {
-	list_for_each(node, &checker->flows.all)
-		history_forget(history_of(container_of(node, struct flow, link)));
 	free(checker->suspicions);
 	flows_release(&checker->flows);
 }
@@ -58,7 +56,7 @@ void violation(struct checker *checker, enum rule rule, struct text expected, st
 {
 	const struct flow *flow = checker->flow;
 
-	if (flow && history_of(flow)->has_peers_mtu)
+	if (flow && flow->has_peers_mtu)
 		pair_violation(checker, flow, checker->frame->number, rule, expected, seen);
 	else
 		violation_at(checker, checker->frame->number, rule, expected, seen);
@@ -112,6 +110,7 @@ const struct flow *checker_add(struct checker *checker, const struct rdma_frame 
 
 	checker->frame = frame;
 	checker->flow = NULL;
+	checker->flows.sighting = (struct sighting){ 0 };
 	if (!check_packet(checker) || service == SERVICE_CNP)
 		return NULL;
 	if (service == SERVICE_UD) {

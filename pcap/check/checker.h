@@ -5,7 +5,7 @@
 #pragma once
 
 #include "pcap/check/rules.h"
-#include "pcap/read/flows.h"
+#include "pcap/flow/flows.h"
 
 struct finding {
 	enum rule rule;

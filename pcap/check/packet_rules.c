@@ -3,6 +3,11 @@
 
 #include "transport/wire/bytes.h"
 
+enum {
+	OPCODE_INFINIBAND_CNP = 0x80,
+	FIRST_VENDOR_OPCODE = 0xc0,
+};
+
 static bool check_icrc(struct checker *checker)
 {
 	const struct rdma_frame *frame = checker->frame;
@@ -31,11 +36,23 @@ static size_t length_by_ip(const struct rdma_frame *frame)
 						 : frame->length;
 }
 
-/* A GSO run can be taken apart only if it is whole. It has a UDP checksum, and NICs send none. */
-static bool may_be_cut_run(const struct rdma_frame *frame)
+/* Outside a connection it may be another protocol. RD's opcodes and the vendors' are not reserved.
+ */
+static void check_unknown_opcode(struct checker *checker)
 {
-	return !rdma_frame_is_whole(frame) && frame->carrier == CARRIER_ROCE_V2 &&
-	       load16(frame->headers + frame->headers_length - 2);
+	const struct rdma_frame *frame = checker->frame;
+	uint8_t opcode = frame->packet.opcode;
+	const struct flow *flow = flows_find(&checker->flows, &frame->envelope.source,
+					     &frame->envelope.destination, frame->packet.dest_qp);
+
+	if (!flow || opcode >= FIRST_VENDOR_OPCODE || opcode == OPCODE_INFINIBAND_CNP ||
+	    opcode_service(opcode) == SERVICE_RD) {
+		remark(checker, RULE_UNKNOWN_TRANSPORT, say("opcode 0x%02x", opcode));
+		return;
+	}
+	checker->flow = flow;
+	violation_at(checker, frame->number, RULE_RESERVED_OPCODE,
+		     say("an opcode of %s", service_name(flow->service)), say("0x%02x", opcode));
 }
 
 static bool check_form(struct checker *checker)
@@ -44,7 +61,7 @@ static bool check_form(struct checker *checker)
 	const struct packet *packet = &frame->packet;
 
 	if (frame->form == FORM_UNKNOWN)
-		remark(checker, RULE_UNKNOWN_TRANSPORT, say("opcode 0x%02x", packet->opcode));
+		check_unknown_opcode(checker);
 	else if (frame->form == FORM_MALFORMED || frame->length < BTH_LENGTH + ICRC_LENGTH)
 		violation(checker, RULE_LENGTH,
 			  say("at least %zu bytes",
@@ -113,8 +130,12 @@ bool check_packet(struct checker *checker)
 {
 	const struct packet *packet = &checker->frame->packet;
 
-	if (!check_icrc(checker) || may_be_cut_run(checker->frame) || !check_form(checker) ||
-	    !check_payload(checker) || !check_syndrome(checker))
+	if (!check_icrc(checker))
+		return false;
+	/* It cannot be judged, but it has its place among the PSNs. */
+	if (frame_is_vague(checker->frame))
+		return frame_has_opcode(checker->frame);
+	if (!check_form(checker) || !check_payload(checker) || !check_syndrome(checker))
 		return false;
 	if (packet->opcode == OPCODE_CNP)
 		remark(checker, RULE_CNP, say("for QP 0x%06x", packet->dest_qp));
@@ -124,10 +145,8 @@ bool check_packet(struct checker *checker)
 bool check_mtu(struct checker *checker, struct flow *flow)
 {
 	const struct packet *packet = &checker->frame->packet;
-	struct history *history = history_of(flow);
 	uint32_t length = packet->payload_length;
-	uint32_t mtu = flow->mtu ? flow->mtu : history->mtu;
-	bool is_an_mtu = length >= SMALLEST_MTU && length == round_up_to_power_of_two(length);
+	uint32_t mtu = flow->mtu;
 
 	if (!packet_has(packet, HAS_PAYLOAD))
 		return true;
@@ -141,13 +160,12 @@ bool check_mtu(struct checker *checker, struct flow *flow)
 				  say("0"));
 		else
 			return true;
-	} else if (mtu ? length != mtu : !is_an_mtu) {
+	} else if (!mtu || length != mtu) {
 		violation(checker, RULE_MTU,
 			  mtu ? say("the path MTU, %u bytes", mtu)
 			      : say("256, 512, 1024, 2048 or 4096 bytes"),
 			  say("%u in %s", length, opcode_name(packet->opcode)));
 	} else {
-		history->mtu = length;
 		return true;
 	}
 	return false;

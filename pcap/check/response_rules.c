@@ -8,6 +8,8 @@ struct response {
 	struct checker *checker;
 	const struct packet *packet;
 	struct flow *requests;
+	const struct sighting *seen;
+	const struct sequence *sequence;
 	struct history *history;
 	uint64_t psn;
 	bool is_nak;
@@ -43,8 +45,8 @@ static void take_rnr_nak(const struct response *response)
 	struct history *history = response->history;
 
 	/* Two for one request: frames are missing or out of order, so times mean little. */
-	history->has_retries |=
-		history->rnr_psn == response->psn || !history_sent(history, response->psn);
+	history->has_retries |= history->rnr_psn == response->psn ||
+				!sequence_sent(response->sequence, response->psn);
 	history->rnr_psn = response->psn;
 	history->rnr_msn = response->packet->msn;
 	history->rnr_delay = rnr_delay(aeth_code(response->packet));
@@ -55,7 +57,7 @@ static void take_sequence_nak(const struct response *response)
 	struct history *history = response->history;
 
 	history->has_retries = true;
-	if (response->psn < history->acked_psn)
+	if (response->psn < response->seen->acked_psn)
 		return;
 	if (history->nak_psn != response->psn)
 		history->wrong_retries = 0;
@@ -70,25 +72,25 @@ static void take_nak(const struct response *response)
 	/* A responder never takes back what it has acknowledged; but an old NAK can come late. */
 	if (response->psn < history->msn_psn &&
 	    psn_offset(history->msn, response->packet->msn) > 0 &&
-	    !history_fetch(history, response->psn))
+	    !flow_fetch(response->requests, response->psn))
 		blame(response, RULE_NAK_PSN, say("PSN %u or later", wire_psn(history->msn_psn)),
 		      say("%u, with a newer MSN", response->packet->psn));
 	else if (aeth_kind(response->packet) == AETH_RNR_NAK)
 		take_rnr_nak(response);
 	else if (aeth_code(response->packet) == NAK_PSN_SEQUENCE)
 		take_sequence_nak(response);
-	else if (response->psn >= history->acked_psn)
+	else if (response->psn >= response->seen->acked_psn)
 		history->fatal_psn = response->psn;
 }
 
 static void check_read_response(const struct response *response, const struct fetch *fetch)
 {
 	const struct packet *packet = response->packet;
-	const struct history *history = response->history;
-	uint64_t offset = (response->psn - fetch->psn) * history->mtu;
+	uint32_t mtu = response->requests->mtu;
+	uint64_t offset = (response->psn - fetch->psn) * mtu;
 	uint64_t left = fetch->length - offset;
-	bool is_last = history->mtu ? left <= history->mtu : true;
-	bool may_be_resumed = fetch->was_repeated || history->has_gaps;
+	bool is_last = mtu ? left <= mtu : true;
+	bool may_be_resumed = fetch->was_repeated || response->sequence->has_gaps;
 
 	if (packet_has(packet, IS_LAST) != is_last && !(fetch->was_repeated && !is_last))
 		blame(response, RULE_READ_RESPONSE,
@@ -100,7 +102,7 @@ static void check_read_response(const struct response *response, const struct fe
 	else if (!offset && !packet_has(packet, IS_FIRST) && fetch->is_original)
 		blame(response, RULE_READ_RESPONSE, say("FIRST or ONLY at byte 0"),
 		      say("%s", opcode_name(packet->opcode)));
-	else if (is_last && packet->payload_length != left && (history->mtu || !may_be_resumed))
+	else if (is_last && packet->payload_length != left && (mtu || !may_be_resumed))
 		blame(response, RULE_READ_RESPONSE, say("%" PRIu64 " bytes", left),
 		      say("%u", packet->payload_length));
 }
@@ -121,11 +123,13 @@ static void check_atomic_result(const struct response *response, struct fetch *f
 
 static void check_data(const struct response *response)
 {
-	struct fetch *fetch = history_fetch(response->history, response->psn);
-	const struct sent *sent = history_sent(response->history, response->psn);
+	struct fetch *fetch = flow_fetch(response->requests, response->psn);
+	const struct sent *sent = sequence_sent(response->sequence, response->psn);
 	enum operation asked = sent ? opcode_table[sent->opcode].operation : OPERATION_UNKNOWN;
 	bool is_atomic;
 
+	if (fetch && fetch->vague_psns)
+		return;
 	if (fetch)
 		asked = fetch->operation;
 	is_atomic = asked == OPERATION_COMPARE_SWAP || asked == OPERATION_FETCH_ADD;
@@ -141,23 +145,25 @@ static void check_data(const struct response *response)
 }
 
 /* How many messages can have ended, or begun if READs, in the PSNs from `from` to `end`. */
-static uint64_t most_messages(const struct history *history, uint64_t from, uint64_t end)
+static uint64_t most_messages(const struct response *response, uint64_t from, uint64_t end)
 {
-	const struct sent *before = history_sent(history, from - 1);
-	const struct sent *last = history_sent(history, end - 1);
+	const struct sent *before = sequence_sent(response->sequence, from - 1);
+	const struct sent *last = sequence_sent(response->sequence, end - 1);
 
-	if (before && last && from > history->whole_since)
+	if (before && last && from > response->history->counted_since)
 		return last->messages - before->messages;
 	return end - from;
 }
 
 /* Only SENDs are sure to count: some versions of rxe leave WRITEs out. */
-static uint32_t least_messages(const struct history *history, uint64_t from, uint64_t end)
+static uint32_t least_messages(const struct response *response, uint64_t from, uint64_t end)
 {
-	const struct sent *before = history_sent(history, from - 1);
-	const struct sent *last = history_sent(history, end - 1);
+	const struct sent *before = sequence_sent(response->sequence, from - 1);
+	const struct sent *last = sequence_sent(response->sequence, end - 1);
 
-	return before && last && from > history->whole_since ? last->sends - before->sends : 0;
+	return before && last && from > response->history->counted_since
+		       ? last->sends - before->sends
+		       : 0;
 }
 
 static void check_msn(const struct response *response, uint64_t end)
@@ -167,15 +173,16 @@ static void check_msn(const struct response *response, uint64_t end)
 	int64_t step = psn_offset(history->msn, msn);
 	/* The response to a repeated READ or atomic may carry the MSN of then or of now. */
 	bool is_exact = packet_operation(response->packet) == OPERATION_ACK;
-	const struct fetch *fetch = history_fetch(history, response->psn);
+	const struct fetch *fetch = flow_fetch(response->requests, response->psn);
 	uint64_t from = history->msn_psn;
 	uint32_t least, most;
 
-	if (end <= from || (!is_exact && (!fetch || fetch->was_repeated || history->has_gaps)))
+	if (end <= from || (!is_exact && (!fetch || fetch->vague_psns || fetch->was_repeated ||
+					  response->sequence->has_gaps)))
 		return;
-	least = is_exact && !response->is_nak ? least_messages(history, from, end) : 0;
+	least = is_exact && !response->is_nak ? least_messages(response, from, end) : 0;
 	/* A READ is counted at its first response or at its last, as the device pleases. */
-	most = (uint32_t)most_messages(history, from, end) + !history->msn_is_exact;
+	most = (uint32_t)most_messages(response, from, end) + !history->msn_is_exact;
 	history->msn_psn = 0;
 	if (from && step < least && history->msn_is_exact) {
 		blame(response, RULE_MSN, say("at least %u", psn_add(history->msn, least)),
@@ -224,17 +231,16 @@ static bool check_psn(const struct response *response)
 {
 	struct history *history = response->history;
 	const struct packet *packet = response->packet;
-	uint64_t reach = history->next_psn + history->open_read / SMALLEST_MTU;
-	bool is_far = response->psn > reach + RESTART_DISTANCE ||
-		      response->psn + RESTART_DISTANCE < history->acked_psn;
+	uint64_t reach = sequence_reach(response->sequence);
+	bool is_far = response->seen->order == ORDER_FAR;
 
 	check_early_response(response);
-	/* A NAK says what the responder expects, which is anything if the two disagree. */
-	if (response->is_nak || (!is_far && response->psn < reach))
+	if (response->is_nak || response->seen->order == ORDER_ANSWER)
 		return !is_far;
 	if (is_far && continues_msn(response)) {
 		blame(response, RULE_ACK_UNSENT,
-		      say("a PSN from %u to %u", wire_psn(history->first_psn), wire_psn(reach - 1)),
+		      say("a PSN from %u to %u", wire_psn(response->sequence->first_psn),
+			  wire_psn(reach - 1)),
 		      say("%u", packet->psn));
 	} else if (!history->early_psn) {
 		remark(response->checker, RULE_REORDERED,
@@ -259,60 +265,46 @@ static void note_progress(const struct response *response, uint64_t end)
 			  response->packet->psn));
 		history->fatal_psn = 0;
 	}
-	history->acked_psn = max_u64(history->acked_psn, end);
 	if (end > history->nak_psn)
 		history->nak_psn = 0;
 	if (end > history->rnr_psn)
 		history->rnr_psn = history->hasty_retries = 0;
 }
 
-/* An ACK whose PSN fits no requests is kept until a later one shows whose it is. */
-static void keep_unpaired_ack(const struct checker *checker, struct history *own)
+/* An ACK whose PSN fitted no requests, now that a later one has shown whose it is. */
+static void place_stray_ack(const struct response *response)
 {
-	const struct packet *packet = &checker->frame->packet;
+	const struct stray_ack *stray = &response->seen->stray;
+	uint64_t psn = extend_psn(response->sequence, stray->psn);
+	uint64_t next = response->sequence->next_psn + response->sequence->open_psns;
 
-	if (packet_operation(packet) != OPERATION_ACK || aeth_kind(packet) != AETH_ACK)
-		return;
-	own->unpaired_frame = checker->frame->number;
-	own->unpaired_psn = packet->psn;
-	own->unpaired_msn = packet->msn;
-}
-
-static void place_unpaired_ack(struct history *own, struct history *requests)
-{
-	uint64_t psn = extend_psn(requests, own->unpaired_psn);
-
-	if (own->unpaired_frame && psn >= requests->next_psn &&
-	    psn < requests->next_psn + RESTART_DISTANCE) {
-		requests->early_psn = psn;
-		requests->early_frame = own->unpaired_frame;
-		requests->early_msn = own->unpaired_msn;
+	if (stray->frame && stray->is_plain && psn >= next && psn < next + RESTART_DISTANCE) {
+		response->history->early_psn = psn;
+		response->history->early_frame = stray->frame;
+		response->history->early_msn = stray->msn;
 	}
-	own->unpaired_frame = 0;
 }
 
 void check_response(struct checker *checker, struct flow *flow)
 {
 	const struct packet *packet = &checker->frame->packet;
-	struct response response = { checker, packet, flow->peer,
-				     .is_nak = aeth_kind(packet) != AETH_ACK };
-	bool suits_mtu = check_mtu(checker, flow);
-	uint64_t end;
+	const struct sighting *seen = &checker->flows.sighting;
+	struct response response = { checker,	       packet,
+				     seen->requests,   seen,
+				     .psn = seen->psn, .is_nak = aeth_kind(packet) != AETH_ACK };
+	uint64_t end = response.psn + !response.is_nak;
+	bool suits_mtu;
 
+	if (frame_is_vague(checker->frame))
+		return;
+	suits_mtu = check_mtu(checker, flow);
 	if (response.is_nak)
 		remark_nak(checker, packet);
-	if (!flow->peer || !history_of(flow->peer)->next_psn) {
-		keep_unpaired_ack(checker, history_of(flow));
+	if (!seen->requests)
 		return;
-	}
-	response.history = history_of(flow->peer);
-	response.psn = extend_psn(response.history, packet->psn);
-	end = response.psn + !response.is_nak;
-	if (!response.history->mtu && history_of(flow)->mtu) {
-		response.history->mtu = history_of(flow)->mtu;
-		response.history->has_peers_mtu = true;
-	}
-	place_unpaired_ack(history_of(flow), response.history);
+	response.sequence = &seen->requests->sequence;
+	response.history = history_of(seen->requests);
+	place_stray_ack(&response);
 	if (!check_psn(&response))
 		return;
 	if (response.is_nak)

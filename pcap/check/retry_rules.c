@@ -9,15 +9,16 @@
 #define CLOCK_SLACK (20 * MICROSECOND)
 
 /* A READ that is resumed must ask for the bytes that its PSN stands for. */
-static void check_resumed_read(struct checker *checker, const struct history *history, uint64_t psn)
+static void check_resumed_read(struct checker *checker, const struct flow *flow, uint64_t psn)
 {
-	const struct fetch *fetch = history_fetch(history, psn);
+	const struct fetch *fetch = flow_fetch(flow, psn);
 	uint64_t address = checker->frame->packet.address;
 	uint64_t expected;
 
-	if (!fetch || fetch->operation != OPERATION_READ || !fetch->length)
+	if (!fetch || fetch->operation != OPERATION_READ || !fetch->length || fetch->vague_psns ||
+	    frame_is_vague(checker->frame))
 		return;
-	expected = fetch->address + (psn - fetch->psn) * history->mtu;
+	expected = fetch->address + (psn - fetch->psn) * flow->mtu;
 	if (address != expected)
 		violation(checker, RULE_GO_BACK_N, say("a READ from 0x%" PRIx64, expected),
 			  say("one from 0x%" PRIx64, address));
@@ -42,8 +43,8 @@ static void check_going_back(struct checker *checker, struct flow *flow, uint64_
 		       say("the NAK asked for PSN %u, and the retry shows from %u on",
 			   wire_psn(history->nak_psn), wire_psn(psn)));
 	}
-	if (history->wrong_retries == CONVINCING_ROUNDS && !history->has_gaps &&
-	    history_sent(history, history->nak_psn))
+	if (history->wrong_retries == CONVINCING_ROUNDS && !flow->sequence.has_gaps &&
+	    sequence_sent(&flow->sequence, history->nak_psn))
 		pair_violation(checker, flow, history->wrong_retry_frame, RULE_GO_BACK_N,
 			       say("a retry from PSN %u", wire_psn(history->nak_psn)),
 			       say("one from %u", wire_psn(history->wrong_retry_psn)));
@@ -61,7 +62,7 @@ static void check_rnr_wait(struct checker *checker, struct flow *flow, const str
 		history->rnr_delay,
 		timeout_delay(flow->ack_timeout ? flow->ack_timeout : checker->least_ack_timeout));
 	/* A packet behind it, or a READ before it, could have caused a retry that is half seen. */
-	bool is_alone = sent->psn + 1 == history->next_psn && !history->fetch_count &&
+	bool is_alone = sent->psn + 1 == flow->sequence.next_psn && !flow->sequence.fetch_count &&
 			(!history->rnr_msn || history->msn_psn == sent->psn);
 
 	history->rnr_psn = 0;
@@ -70,7 +71,7 @@ static void check_rnr_wait(struct checker *checker, struct flow *flow, const str
 		return;
 	}
 	history->hasty_retries++;
-	if (!history->has_gaps && !history->has_retries &&
+	if (!flow->sequence.has_gaps && !history->has_retries &&
 	    ((is_resent && is_alone) || history->hasty_retries >= CONVINCING_ROUNDS))
 		pair_violation(checker, flow, checker->frame->number, RULE_RNR_WAIT,
 			       say("a wait of %" PRIu64 " us", history->rnr_delay / MICROSECOND),
@@ -80,16 +81,12 @@ static void check_rnr_wait(struct checker *checker, struct flow *flow, const str
 void check_retry(struct checker *checker, struct flow *flow, uint64_t psn)
 {
 	struct history *history = history_of(flow);
-	struct sent *sent = history_sent(history, psn);
+	const struct sent *earlier = &checker->flows.sighting.earlier;
 
-	check_resumed_read(checker, history, psn);
+	check_resumed_read(checker, flow, psn);
 	check_going_back(checker, flow, psn);
-	if (sent && psn == history->rnr_psn)
-		check_rnr_wait(checker, flow, sent);
-	else if (psn <= history->acked_psn)
+	if (earlier->frame && psn == history->rnr_psn)
+		check_rnr_wait(checker, flow, earlier);
+	else if (psn <= flow->sequence.acked_psn)
 		history->has_retries = true;
-	if (sent) {
-		sent->time = checker->frame->time;
-		sent->ip_id = checker->frame->envelope.ip_id;
-	}
 }

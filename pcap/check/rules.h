@@ -15,6 +15,8 @@ enum finding_class {
 	X(PADDING, "padding", VIOLATION, \
 	  "the packet is not padded to 4 bytes, or is padded in mid-message") \
 	X(VERSION, "version", VIOLATION, "the transport header version is not 0") \
+	X(RESERVED_OPCODE, "reserved-opcode", VIOLATION, \
+	  "a packet of a known connection has a reserved opcode") \
 	X(OPCODE_SEQUENCE, "opcode-sequence", VIOLATION, \
 	  "the opcode cannot follow the one before") \
 	X(MTU, "mtu", VIOLATION, "the payload does not suit the path MTU") \

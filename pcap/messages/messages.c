@@ -40,11 +40,12 @@ const char *nak_name(uint8_t code)
 	return code < ARRAY_SIZE(names) ? names[code] : "reserved-nak";
 }
 
-struct message message_begin(const struct rdma_frame *frame)
+struct message message_begin(struct messages *messages, const struct rdma_frame *frame)
 {
 	const struct packet *packet = &frame->packet;
 
-	return (struct message){ .service = service_name(opcode_service(packet->opcode)),
+	return (struct message){ .id = ++messages->begun,
+				 .service = service_name(opcode_service(packet->opcode)),
 				 .operation = operation_name(packet_operation(packet)),
 				 .carrier = frame->carrier,
 				 .source = frame->envelope.source,
@@ -60,7 +61,8 @@ void message_count(struct message *message, const struct rdma_frame *frame)
 {
 	message->packets++;
 	message->last_frame = frame->number;
-	if (packet_has(&frame->packet, HAS_IMMEDIATE)) {
+	message->is_cut |= !rdma_frame_is_whole(frame);
+	if (frame->form == FORM_DECODED && packet_has(&frame->packet, HAS_IMMEDIATE)) {
 		message->has_immediate = true;
 		message->immediate = frame->packet.immediate;
 	}
@@ -118,7 +120,7 @@ static struct handshake *handshake_of(struct messages *messages, const struct rd
 	handshake = malloc(sizeof(*handshake));
 	if (!handshake)
 		return NULL;
-	*handshake = (struct handshake){ message_begin(frame), frame->cm.transaction,
+	*handshake = (struct handshake){ message_begin(messages, frame), frame->cm.transaction,
 					 steps[frame->cm.kind].opener };
 	handshake->message.service = "CM";
 	handshake->message.operation = steps[frame->cm.kind].operation;
@@ -137,6 +139,7 @@ static void add_cm(struct messages *messages, const struct rdma_frame *frame)
 		messages->is_out_of_memory = true;
 		return;
 	}
+	messages->current = handshake->message.id;
 	message_count(&handshake->message, frame);
 	handshake->message.retries +=
 		cm->kind != CM_MRA && handshake->seen & BIT(cm->kind - CM_REQ);
@@ -150,12 +153,35 @@ static void add_cm(struct messages *messages, const struct rdma_frame *frame)
 
 static void add_datagram(struct messages *messages, const struct rdma_frame *frame)
 {
-	struct message message = message_begin(frame);
+	struct message message = message_begin(messages, frame);
 
+	messages->current = message.id;
 	message_count(&message, frame);
 	if (frame->packet.opcode != OPCODE_CNP)
 		message.bytes = frame->packet.payload_length;
 	message.status = "sent";
+	messages->report(messages, &message);
+}
+
+/* A management datagram that the snap length has cut. */
+static void add_cut_mad(struct messages *messages, const struct rdma_frame *frame, enum cut_mad cut,
+			const struct cm_message *head)
+{
+	struct message message;
+
+	if (cut == CUT_MAD_KNOWN) {
+		struct rdma_frame known = *frame;
+
+		known.cm = *head;
+		add_cm(messages, &known);
+		return;
+	}
+	message = message_begin(messages, frame);
+	messages->current = message.id;
+	message_count(&message, frame);
+	message.service = cut == CUT_MAD_CM ? "CM" : "MAD";
+	message.operation = "UNKNOWN";
+	message.status = "cut-short";
 	messages->report(messages, &message);
 }
 
@@ -167,19 +193,25 @@ bool messages_init(struct messages *messages,
 	return messages->senders;
 }
 
-void messages_add(struct messages *messages, const struct rdma_frame *frame,
-		  const struct flow *flow)
+uint64_t messages_add(struct messages *messages, const struct rdma_frame *frame,
+		      const struct sighting *seen)
 {
 	enum service service = opcode_service(frame->packet.opcode);
+	struct cm_message head;
+	enum cut_mad cut = frame_cut_mad(frame, &head);
 
-	if (frame->form != FORM_DECODED)
-		return;
+	messages->current = 0;
+	if (!frame_has_opcode(frame))
+		return 0;
 	if (frame->is_cm)
 		add_cm(messages, frame);
+	else if (cut != CUT_MAD_NONE)
+		add_cut_mad(messages, frame, cut, &head);
 	else if (service == SERVICE_UD || service == SERVICE_CNP)
 		add_datagram(messages, frame);
-	else if (flow)
-		transfers_add(messages, frame, flow);
+	else if (seen->requests)
+		transfers_add(messages, frame, seen);
+	return messages->current;
 }
 
 void messages_finish(struct messages *messages)

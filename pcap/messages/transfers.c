@@ -4,7 +4,6 @@
 #include "pcap/messages/internal.h"
 
 enum {
-	SMALLEST_MTU = 256,
 	ATOMIC_LENGTH = 8,
 };
 
@@ -12,11 +11,12 @@ struct transfer {
 	struct message message;
 	enum operation operation;
 	uint32_t last_psn;    /* so far; a READ's is that of its responses without a gap */
-	uint32_t mtu, tail;   /* the payloads of a full packet and of the last */
+	uint32_t full, tail;  /* the payloads of its other packets and of its last */
 	uint64_t end_address; /* what a resumed READ has in common with the first try */
 	uint64_t received;    /* by a READ, without a gap */
 	unsigned int round;   /* in which it was last sent */
 	bool has_first, has_last, has_length, is_duplicate;
+	bool is_vague; /* the snap length hides where it ends */
 	struct list link;
 };
 
@@ -24,19 +24,19 @@ struct transfer {
 struct sender {
 	struct list open; /* in the order of their PSNs */
 	unsigned int count;
-	unsigned int round; /* rises whenever it goes back */
-	bool has_sent, has_acked, has_stray_ack;
-	uint32_t previous, highest, acked;
-	uint32_t hole, hole_length; /* the PSNs last skipped, which may only have been overtaken */
-	uint32_t stray_ack;	    /* the last ACK in this direction before its peer was known */
+	const struct flow *flow;
+	uint32_t unplaced_losses; /* of packets whose operation has not shown yet */
+	uint32_t unplaced_psn;
 };
 
 static struct sender *sender_of(struct messages *messages, const struct flow *flow)
 {
 	struct sender **sender = &messages->senders[flow->index];
 
-	if (!*sender && (*sender = calloc(1, sizeof(**sender))))
+	if (!*sender && (*sender = calloc(1, sizeof(**sender)))) {
 		list_init(&(*sender)->open);
+		(*sender)->flow = flow;
+	}
 	messages->is_out_of_memory |= !*sender;
 	return *sender;
 }
@@ -46,10 +46,12 @@ static void end(struct messages *messages, struct sender *sender, struct transfe
 {
 	struct message *message = &transfer->message;
 
-	if (!transfer->has_length)
+	if (!transfer->has_length && transfer->operation == OPERATION_READ)
+		message->bytes = transfer->received;
+	else if (!transfer->has_length)
 		message->bytes =
-			(uint64_t)psn_distance(message->psn, transfer->last_psn) * transfer->mtu +
-			(transfer->has_last ? transfer->tail : transfer->mtu);
+			(uint64_t)psn_distance(message->psn, transfer->last_psn) * transfer->full +
+			(transfer->has_last ? transfer->tail : transfer->full);
 	message->is_partial = !transfer->has_first || !transfer->has_last;
 	message->status = transfer->is_duplicate ? "duplicate" : status;
 	messages->report(messages, message);
@@ -63,8 +65,11 @@ static void give_up(struct messages *messages, struct sender *sender, struct lis
 {
 	struct transfer *transfer = container_of(node, struct transfer, link);
 
-	end(messages, sender, transfer,
-	    transfer->received || !transfer->has_last ? "incomplete" : "unanswered");
+	if (transfer->is_vague)
+		end(messages, sender, transfer, "cut-short");
+	else
+		end(messages, sender, transfer,
+		    transfer->received || !transfer->has_last ? "incomplete" : "unanswered");
 }
 
 /* The last one that begins at or before the PSN. */
@@ -88,15 +93,17 @@ static bool may_span(const struct transfer *transfer, uint32_t psn)
 		return psn_offset(transfer->last_psn, psn) <= 0;
 	return !transfer->has_length ||
 	       offset < message_packets((uint32_t)transfer->message.bytes,
-					transfer->mtu ? transfer->mtu : SMALLEST_MTU);
+					transfer->full ? transfer->full : SMALLEST_MTU);
 }
 
-static bool continues(const struct transfer *transfer, const struct packet *packet)
+static bool continues(const struct transfer *transfer, const struct packet *packet, bool is_repeat)
 {
 	if (transfer->operation != packet_operation(packet) || !may_span(transfer, packet->psn))
 		return false;
 	if (packet->psn == transfer->message.psn)
 		return true;
+	if (transfer->operation == OPERATION_READ && !transfer->has_length)
+		return is_repeat;
 	if (transfer->operation == OPERATION_READ)
 		return packet->dma_length < transfer->message.bytes &&
 		       packet->address + packet->dma_length == transfer->end_address &&
@@ -117,43 +124,23 @@ static struct transfer *headless_after(struct sender *sender, struct list *place
 	return next;
 }
 
-static struct transfer *transfer_of(struct sender *sender, const struct rdma_frame *frame)
+static struct transfer *transfer_of(struct messages *messages, struct sender *sender,
+				    const struct rdma_frame *frame, bool is_repeat)
 {
 	const struct packet *packet = &frame->packet;
 	struct transfer *transfer = find(sender, packet->psn);
 	struct list *place = transfer ? transfer->link.next : sender->open.next;
 
-	if (transfer && continues(transfer, packet))
+	if (transfer && continues(transfer, packet, is_repeat))
 		return transfer;
 	transfer = headless_after(sender, place, packet);
 	if (transfer || !(transfer = malloc(sizeof(*transfer))))
 		return transfer;
-	*transfer = (struct transfer){ message_begin(frame), packet_operation(packet), packet->psn,
-				       .round = sender->round };
+	*transfer = (struct transfer){ message_begin(messages, frame), packet_operation(packet),
+				       packet->psn, .round = sender->flow->sequence.rounds };
 	list_append(place, &transfer->link);
 	sender->count++;
 	return transfer;
-}
-
-/* Returns whether the PSN was sent before. */
-static bool note_psn(struct sender *sender, uint32_t psn)
-{
-	int32_t step = sender->has_sent ? psn_offset(sender->highest, psn) : 1;
-	bool is_repeat = step <= 0 && psn_distance(sender->hole, psn) >= sender->hole_length;
-
-	if (step > 1) {
-		sender->hole = psn_add(sender->highest, 1);
-		sender->hole_length = (uint32_t)step - 1;
-	} else if (psn == sender->hole && sender->hole_length) {
-		sender->hole = psn_add(psn, 1);
-		sender->hole_length--;
-	}
-	if (step > 0)
-		sender->highest = psn;
-	sender->round += is_repeat && psn_offset(sender->previous, psn) <= 0;
-	sender->previous = psn;
-	sender->has_sent = true;
-	return is_repeat;
 }
 
 static void take_request(struct transfer *transfer, const struct rdma_frame *frame)
@@ -161,7 +148,10 @@ static void take_request(struct transfer *transfer, const struct rdma_frame *fra
 	const struct packet *packet = &frame->packet;
 
 	message_count(&transfer->message, frame);
-	if (packet_has(packet, HAS_RETH | HAS_ATOMIC_ETH) && !transfer->has_length) {
+	transfer->is_vague |= frame_may_be_cut_run(frame);
+	if (!transfer->has_length &&
+	    (packet_has(packet, HAS_ATOMIC_ETH) ||
+	     (packet_has(packet, HAS_RETH) && frame->form == FORM_DECODED))) {
 		transfer->has_length = true;
 		transfer->message.bytes =
 			packet_has(packet, HAS_RETH) ? packet->dma_length : ATOMIC_LENGTH;
@@ -169,16 +159,10 @@ static void take_request(struct transfer *transfer, const struct rdma_frame *fra
 	}
 	transfer->has_first |= packet_has(packet, IS_FIRST);
 	transfer->has_last |= packet_has(packet, IS_LAST);
-	*(packet_has(packet, IS_LAST) ? &transfer->tail : &transfer->mtu) = packet->payload_length;
+	*(packet_has(packet, IS_LAST) ? &transfer->tail : &transfer->full) = packet->payload_length;
 	if (transfer->operation != OPERATION_READ &&
 	    psn_offset(transfer->last_psn, packet->psn) > 0)
 		transfer->last_psn = packet->psn;
-}
-
-/* The others need a response of their own. */
-static bool ends_with_ack(const struct transfer *transfer)
-{
-	return transfer->operation == OPERATION_SEND || transfer->operation == OPERATION_WRITE;
 }
 
 static void end_unreliable(struct messages *messages, struct sender *sender,
@@ -199,28 +183,39 @@ static void end_unreliable(struct messages *messages, struct sender *sender,
 }
 
 static void add_request(struct messages *messages, struct sender *sender,
-			const struct rdma_frame *frame)
+			const struct rdma_frame *frame, const struct sighting *seen)
 {
-	uint32_t psn = frame->packet.psn;
-	bool is_repeat = note_psn(sender, psn);
-	bool is_acked = sender->has_acked && psn_offset(sender->acked, psn) <= 0;
-	struct transfer *transfer = transfer_of(sender, frame);
+	bool is_repeat = seen->is_retransmission, is_acked = seen->is_acked;
+	uint32_t round = sender->flow->sequence.rounds;
+	struct transfer *transfer;
 
+	if (seen->is_restart)
+		list_for_each_safe(node, &sender->open)
+			give_up(messages, sender, node);
+	transfer = transfer_of(messages, sender, frame, is_repeat);
 	if (!transfer) {
 		messages->is_out_of_memory = true;
 		return;
+	}
+	messages->current = transfer->message.id;
+	if (sender->unplaced_losses && psn_offset(sender->unplaced_psn, frame->packet.psn) >= 0 &&
+	    (frame->packet.psn == sender->unplaced_psn || seen->order == ORDER_AFTER_GAP)) {
+		if (frame->packet.psn == sender->unplaced_psn ||
+		    !packet_has(&frame->packet, IS_FIRST))
+			transfer->message.losses += sender->unplaced_losses;
+		sender->unplaced_losses = 0;
 	}
 	if (!transfer->message.packets)
 		transfer->is_duplicate = is_repeat && is_acked;
 	else if (is_repeat || transfer->operation == OPERATION_READ)
 		transfer->message.retries +=
-			transfer->round != sender->round || transfer->operation == OPERATION_READ;
+			transfer->round != round || transfer->operation == OPERATION_READ;
 	if (is_repeat)
-		transfer->round = sender->round;
+		transfer->round = round;
 	take_request(transfer, frame);
 	if (opcode_service(frame->packet.opcode) == SERVICE_UC)
 		end_unreliable(messages, sender, transfer, frame);
-	else if (is_acked && transfer->has_last && ends_with_ack(transfer))
+	else if (is_acked && transfer->has_last && !operation_is_fetch(transfer->operation))
 		end(messages, sender, transfer, "ok"); /* its ACK was recorded first */
 	else if (sender->count > MAX_OPEN_MESSAGES)
 		give_up(messages, sender, sender->open.next);
@@ -230,9 +225,6 @@ static void add_request(struct messages *messages, struct sender *sender,
 static void acknowledge(struct messages *messages, struct sender *sender, uint32_t psn,
 			const struct rdma_frame *frame)
 {
-	if (!sender->has_acked || psn_offset(sender->acked, psn) > 0)
-		sender->acked = psn;
-	sender->has_acked = true;
 	list_for_each_safe(node, &sender->open) {
 		struct transfer *transfer = container_of(node, struct transfer, link);
 		bool is_followed =
@@ -242,41 +234,45 @@ static void acknowledge(struct messages *messages, struct sender *sender, uint32
 
 		if (psn_offset(transfer->last_psn, psn) < 0)
 			break;
-		if (!ends_with_ack(transfer) || !(transfer->has_last || is_followed))
+		if (operation_is_fetch(transfer->operation) ||
+		    !(transfer->has_last || is_followed ||
+		      (transfer->is_vague &&
+		       psn_offset(wire_psn(sender->flow->sequence.next_psn - 1), psn) >= 0 &&
+		       node->next == &sender->open)))
 			continue;
-		if (frame)
+		if (frame) {
+			messages->current = transfer->message.id;
 			message_answer(&transfer->message, frame);
+		}
 		end(messages, sender, transfer, "ok");
 	}
 }
 
 /* Returns whether the READ now has all its data. */
-static bool take_read_response(struct sender *sender, struct transfer *transfer,
-			       const struct rdma_frame *frame)
+static bool take_read_response(struct transfer *transfer, const struct rdma_frame *frame)
 {
 	const struct packet *packet = &frame->packet;
 
 	message_count(&transfer->message, frame);
-	if (psn_offset(sender->highest, packet->psn) > 0)
-		sender->highest = packet->psn;
+	transfer->is_vague |= frame_may_be_cut_run(frame);
 	if (packet->psn != psn_add(transfer->last_psn, transfer->received != 0))
 		return false;
 	transfer->last_psn = packet->psn;
 	transfer->received += packet->payload_length;
-	return transfer->received >= transfer->message.bytes;
+	return transfer->has_length ? transfer->received >= transfer->message.bytes
+				    : packet_has(packet, IS_LAST);
 }
 
 /* Returns the status if the response ends the transfer. */
-static const char *take_response(struct sender *sender, struct transfer *transfer,
-				 const struct rdma_frame *frame)
+static const char *take_response(struct transfer *transfer, const struct rdma_frame *frame)
 {
 	const struct packet *packet = &frame->packet;
 
 	if (aeth_kind(packet) == AETH_NAK && aeth_code(packet) != NAK_PSN_SEQUENCE)
 		return nak_name(aeth_code(packet));
-	if (ends_with_ack(transfer) || packet_operation(packet) == OPERATION_ACK)
+	if (!operation_is_fetch(transfer->operation) || packet_operation(packet) == OPERATION_ACK)
 		return NULL;
-	if (transfer->operation == OPERATION_READ && !take_read_response(sender, transfer, frame))
+	if (transfer->operation == OPERATION_READ && !take_read_response(transfer, frame))
 		return NULL;
 	return "ok";
 }
@@ -290,12 +286,11 @@ static void add_response(struct messages *messages, struct sender *sender,
 	const char *status;
 
 	acknowledge(messages, sender, psn_add(packet->psn, is_nak ? PSN_MASK : 0), frame);
-	if (is_nak)
-		sender->hole_length = 0;
 	transfer = find(sender, packet->psn);
 	if (!transfer || !may_span(transfer, packet->psn))
 		return;
-	status = take_response(sender, transfer, frame);
+	messages->current = transfer->message.id;
+	status = take_response(transfer, frame);
 	if (!status)
 		return;
 	message_answer(&transfer->message, frame);
@@ -303,23 +298,33 @@ static void add_response(struct messages *messages, struct sender *sender,
 }
 
 void transfers_add(struct messages *messages, const struct rdma_frame *frame,
-		   const struct flow *flow)
+		   const struct sighting *seen)
 {
-	const struct packet *packet = &frame->packet;
-	struct sender *own = sender_of(messages, flow), *peer;
+	struct sender *sender = sender_of(messages, seen->requests);
 
-	if (!own)
+	if (!sender)
 		return;
-	if (!packet_has(packet, IS_RESPONSE)) {
-		add_request(messages, own, frame);
-	} else if (!flow->peer && aeth_kind(packet) == AETH_ACK) {
-		own->has_stray_ack = true;
-		own->stray_ack = packet->psn;
-	} else if (flow->peer && (peer = sender_of(messages, flow->peer))) {
-		if (own->has_stray_ack)
-			acknowledge(messages, peer, own->stray_ack, NULL);
-		own->has_stray_ack = false;
-		add_response(messages, peer, frame);
+	if (!packet_has(&frame->packet, IS_RESPONSE)) {
+		add_request(messages, sender, frame, seen);
+		return;
+	}
+	if (seen->stray.frame)
+		acknowledge(messages, sender, seen->stray.psn, NULL);
+	if (seen->order != ORDER_FAR)
+		add_response(messages, sender, frame);
+}
+
+void messages_add_loss(struct messages *messages, const struct loss *loss)
+{
+	struct sender *sender = sender_of(messages, loss->requests);
+	struct transfer *transfer = sender ? find(sender, loss->psn) : NULL;
+
+	if (transfer && may_span(transfer, loss->psn)) {
+		transfer->message.losses++;
+	} else if (sender) {
+		sender->unplaced_losses =
+			loss->psn == sender->unplaced_psn ? sender->unplaced_losses + 1 : 1;
+		sender->unplaced_psn = loss->psn;
 	}
 }
 

@@ -32,6 +32,8 @@ static void play_next(struct replay *replay)
 	list_append(&replay->behind, &held->in_window);
 	replay->bytes_ahead -= size_of(held);
 	replay->bytes_behind += size_of(held);
+	if (held->mtu)
+		stream_of(held->flow)->mtu = held->mtu;
 	(packet_has(&held->packet, IS_RESPONSE) ? play_response : play_request)(held);
 }
 
@@ -107,15 +109,6 @@ static void copy_frame(struct held *held, const struct rdma_frame *frame)
 	held->icrc = le32toh(held->icrc);
 }
 
-static void learn_mtu(struct stream *stream, const struct packet *packet)
-{
-	uint32_t length = packet->payload_length;
-
-	if (!stream->seen_mtu && !packet_has(packet, IS_LAST) && length >= mtu_bytes(IBV_MTU_256) &&
-	    !(length & (length - 1)))
-		stream->seen_mtu = length;
-}
-
 static void hold(struct replay *replay, struct flow *flow, const struct rdma_frame *frame)
 {
 	struct stream *stream = stream_of(flow);
@@ -126,12 +119,14 @@ static void hold(struct replay *replay, struct flow *flow, const struct rdma_fra
 
 	stream->tally.packets++;
 	if (!held) {
-		note_gap(&key, can_be_played(frame) ? GAP_LIMIT : GAP_UNSUPPORTED);
+		note_gap(&key, can_be_played(frame)    ? GAP_LIMIT
+			       : frame_is_vague(frame) ? GAP_CUT_SHORT
+						       : GAP_UNSUPPORTED);
 		return;
 	}
 	*held = key;
 	copy_frame(held, frame);
-	learn_mtu(stream, &held->packet);
+	held->mtu = flow->mtu;
 	list_init(&held->in_stream);
 	if (packet_has(&held->packet, IS_RESPONSE)) {
 		list_append(&stream->undelivered_responses, &held->undelivered);

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "pcap/read/flows.h"
+#include "pcap/flow/flows.h"
 
 /* All that may differ. docs/replay.md lists the same. */
 #define FREEDOMS(X) \

@@ -8,11 +8,11 @@ uint32_t stream_mtu(const struct stream *stream)
 {
 	struct flow *peer = stream->flow->peer;
 
+	if (stream->mtu)
+		return stream->mtu;
 	if (stream->flow->mtu)
 		return stream->flow->mtu;
-	if (stream->seen_mtu)
-		return stream->seen_mtu;
-	return peer && stream_of(peer)->seen_mtu ? stream_of(peer)->seen_mtu : MAX_PAYLOAD_LENGTH;
+	return peer && peer->mtu ? peer->mtu : MAX_PAYLOAD_LENGTH;
 }
 
 struct message stream_message(const struct held *from)

@@ -15,6 +15,7 @@ struct held {
 	struct flow *flow;
 	uint64_t frame;
 	struct packet packet;
+	uint32_t mtu;	   /* of its flow, if that was known when it came */
 	uint32_t captured; /* of the payload; the rest is zeros */
 	uint32_t offset;   /* of a played request's payload, in the buffer that was posted */
 	bool has_bad_icrc, has_odd_pad;
@@ -37,7 +38,8 @@ struct stream {
 	struct flow *flow;
 	struct list requests;
 	struct list undelivered_requests, undelivered_responses;
-	uint32_t seen_mtu;
+	uint32_t mtu; /* the model's, as of the packet being played: the model itself is a window
+			 ahead */
 
 	struct player requester, responder;
 	uint32_t message_psn; /* where the requester's newest message begins */

@@ -34,15 +34,15 @@ static void read_all(struct reader *reader)
 		replay_init(&replay, on_difference));
 	while ((next = reader_next(reader))) {
 		struct rdma_frame frame = *next;
-		const struct flow *flow;
 
 		/* No mutation would get past the ICRC. */
 		if (frame.icrc == ICRC_BAD && frame.time % 16)
 			frame.icrc = ICRC_GOOD;
-		flow = checker_add(&checker, &frame);
-		messages_add(&messages, &frame, flow);
+		checker_add(&checker, &frame);
+		messages_add(&messages, &frame, &checker.flows.sighting);
 		replay_add(&replay, &frame);
 	}
+	flows_finish(&checker.flows);
 	checker_finish(&checker);
 	messages_finish(&messages);
 	replay_finish(&replay);

@@ -152,6 +152,7 @@ static void hurry_every_retry(void)
 	  rdma_frame_decode(&at(2)->frame)) \
 	X(mirrored, REWRITTEN, 2, "rc-send", at(2)->headers[IPV4_LENGTH] ^= 1, \
 	  rdma_frame_decode(&at(2)->frame)) \
+	X(reserved_opcode, RESERVED_OPCODE, 8, "rc-send", flip_and_seal(at(8)->bytes, 0x0e, 8)) \
 	X(reliable_datagram, UNKNOWN_TRANSPORT, 8, "rc-send", flip_and_seal(at(8)->bytes, 0x40, 8))
 
 static struct verdict undamaged;

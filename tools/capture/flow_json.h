@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pcap/read/flows.h"
+#include "pcap/flow/flows.h"
 #include "provider/text/json.h"
 
 /* The members that name a flow in the reports of check and replay. */

@@ -16,8 +16,10 @@ struct decoder {
 	struct filter filter;
 	struct messages messages;
 	struct page page;
+	struct notes notes;
 	const struct rdma_frame *frame; /* NULL after the last */
 	uint64_t origin, shown;
+	uint64_t losses, retransmissions; /* of what is shown */
 };
 
 static void report_message(struct messages *messages, const struct message *message)
@@ -28,6 +30,19 @@ static void report_message(struct messages *messages, const struct message *mess
 		print_message_json(message);
 	else
 		print_message(message, decoder->origin);
+}
+
+static void report_loss(struct flows *flows, const struct loss *loss)
+{
+	struct decoder *decoder = container_of(flows, struct decoder, flows);
+	const struct options *options = decoder->options;
+
+	if (!filter_passes(&decoder->filter, flows, NULL, loss->flow))
+		return;
+	decoder->losses++;
+	messages_add_loss(&decoder->messages, loss);
+	if (!options->html)
+		notes_add_loss(&decoder->notes, loss);
 }
 
 static void report_finding(struct checker *checker, const struct finding *finding)
@@ -54,14 +69,16 @@ static void show(struct decoder *decoder, const struct rdma_frame *frame)
 	if (!filter_passes(&decoder->filter, flows, frame, flow))
 		return;
 	decoder->shown++;
+	decoder->retransmissions += flows->sighting.is_retransmission;
 	if (options->html)
 		page_add_packet(&decoder->page, flows, frame, flow, decoder->origin);
 	else if (options->messages)
-		messages_add(&decoder->messages, frame, flow);
+		messages_add(&decoder->messages, frame, &flows->sighting);
 	else if (options->json)
-		print_packet_json(frame);
+		print_packet_json(frame, &flows->sighting, &decoder->notes);
 	else
-		print_packet(frame, decoder->origin);
+		print_packet(frame, &flows->sighting, &decoder->notes, decoder->origin);
+	decoder->notes.count = 0;
 }
 
 /* The page is not begun until there is a packet, so that a wrong file destroys no earlier page. */
@@ -79,6 +96,7 @@ static int show_all(struct decoder *decoder, const char *path, struct complaint 
 		return error;
 	for (; decoder->frame && !ferror(stdout); decoder->frame = reader_next(&decoder->reader))
 		show(decoder, decoder->frame);
+	flows_finish(&decoder->flows);
 	if (!html)
 		return 0;
 	checker_finish(&decoder->checker);
@@ -92,11 +110,15 @@ static int decode(struct decoder *decoder, const char *path, struct complaint *c
 	int error = 0;
 
 	has_memory &= flows_init(&decoder->flows, 0);
+	decoder->flows.report_loss = report_loss;
 	has_memory &= filter_init(&decoder->filter, options, path);
 	has_memory &= messages_init(&decoder->messages, report_message);
 	if (has_memory)
 		error = show_all(decoder, path, complaint);
 	messages_finish(&decoder->messages);
+	if (!options->html)
+		print_totals(decoder->losses, decoder->retransmissions,
+			     options->messages ? NULL : &decoder->notes);
 	filter_release(&decoder->filter);
 	flows_release(&decoder->flows);
 	checker_release(&decoder->checker);

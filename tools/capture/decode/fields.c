@@ -165,9 +165,13 @@ struct duration_text duration_text(uint64_t nanoseconds)
 void line_add_packet_name(struct line *line, const struct rdma_frame *frame)
 {
 	const struct packet *packet = &frame->packet;
+	struct cm_message head;
+	enum cut_mad cut = frame_cut_mad(frame, &head);
 
-	if (frame->is_cm)
-		line_add(line, "CM_%s", cm_kind_name(frame->cm.kind));
+	if (frame->is_cm || cut == CUT_MAD_KNOWN)
+		line_add(line, "CM_%s", cm_kind_name(frame->is_cm ? frame->cm.kind : head.kind));
+	else if (cut != CUT_MAD_NONE)
+		line_add(line, cut == CUT_MAD_CM ? "CM_UNKNOWN" : "MAD_UNKNOWN");
 	else if (frame->form == FORM_NO_BTH)
 		line_add(line, "NO_BTH");
 	else if (!opcode_is_known(packet->opcode))
@@ -264,6 +268,6 @@ void line_add_packet_summary(struct line *line, const struct rdma_frame *frame)
 			 packet->solicited ? " solicited" : "");
 	}
 	line_add(line, "%s%s%s", frame->form == FORM_MALFORMED ? " MALFORMED" : "",
-		 frame->form == FORM_HEADERS_CUT ? " CUT" : "",
+		 rdma_frame_is_whole(frame) ? "" : " CUT",
 		 frame->icrc == ICRC_BAD ? " BAD_ICRC" : "");
 }

@@ -9,11 +9,12 @@ const struct flow *sort_frame(struct flows *flows, const struct rdma_frame *fram
 {
 	enum service service = opcode_service(frame->packet.opcode);
 
+	flows->sighting = (struct sighting){ 0 };
 	if (frame->is_cm)
 		flows_add_cm(flows, frame);
 	if (frame->form == FORM_NO_BTH || service == SERVICE_UD)
 		return NULL;
-	if (frame->form == FORM_DECODED && service != SERVICE_CNP)
+	if (frame_has_opcode(frame) && service != SERVICE_CNP)
 		return flows_add(flows, frame);
 	return flows_find(flows, &frame->envelope.source, &frame->envelope.destination,
 			  frame->packet.dest_qp);

@@ -1,7 +1,7 @@
 /* --qp: the packets of the connections that have that QP at either end. */
 #pragma once
 
-#include "pcap/read/flows.h"
+#include "pcap/flow/flows.h"
 #include "tools/uroce/flags.h"
 
 struct filter {

@@ -9,7 +9,35 @@ static double seconds_since(uint64_t origin, uint64_t time)
 	return (double)(int64_t)(time - origin) / SECOND;
 }
 
-void print_packet(const struct rdma_frame *frame, uint64_t origin)
+void notes_add_loss(struct notes *notes, const struct loss *loss)
+{
+	if (notes->count < MAX_NOTED_LOSSES)
+		notes->losses[notes->count++] = *loss;
+}
+
+static void put_loss(FILE *file, const struct loss *loss)
+{
+	if (loss->is_missing)
+		fprintf(file, " [lost: PSN %u before frame %" PRIu64, loss->psn, loss->frame);
+	else
+		fprintf(file, " [lost: frame %" PRIu64, loss->frame);
+	fprintf(file, ", %s]", loss_terms[loss->kind].name);
+}
+
+void print_totals(uint64_t losses, uint64_t retransmissions, const struct notes *notes)
+{
+	if (!losses && !retransmissions)
+		return;
+	fflush(stdout);
+	fprintf(stderr, "uroce: losses: %" PRIu64 ", retransmissions: %" PRIu64, losses,
+		retransmissions);
+	for (unsigned int i = 0; notes && i < notes->count; i++)
+		put_loss(stderr, &notes->losses[i]);
+	fputc('\n', stderr);
+}
+
+void print_packet(const struct rdma_frame *frame, const struct sighting *seen,
+		  const struct notes *notes, uint64_t origin)
 {
 	struct line line = { 0 };
 
@@ -18,10 +46,38 @@ void print_packet(const struct rdma_frame *frame, uint64_t origin)
 	line_add_packet_name(&line, frame);
 	line_add(&line, " ");
 	line_add_packet_summary(&line, frame);
-	printf("%6" PRIu64 " %10.6f %s > %s %s\n", frame->number,
-	       seconds_since(origin, frame->time),
+	if (seen->repeats_frame)
+		line_add(&line, " repeats=%" PRIu64 " after=%s", seen->repeats_frame,
+			 duration_text(seen->repeats_after).text);
+	printf("%6" PRIu64 " %10.6f %s > %s %s", frame->number, seconds_since(origin, frame->time),
 	       rdma_frame_address(frame->carrier, &frame->envelope.source).text,
 	       rdma_frame_address(frame->carrier, &frame->envelope.destination).text, line.text);
+	for (unsigned int i = 0; i < notes->count; i++)
+		put_loss(stdout, &notes->losses[i]);
+	putchar('\n');
+}
+
+static void add_sighting(struct json *json, const struct sighting *seen, const struct notes *notes)
+{
+	if (seen->is_retransmission)
+		json_bool(json, "retransmission", true);
+	if (seen->repeats_frame) {
+		json_unsigned(json, "repeats_frame", seen->repeats_frame);
+		json_unsigned(json, "repeats_after_ns", seen->repeats_after);
+	}
+	if (seen->answers_frame)
+		json_unsigned(json, "answers_frame", seen->answers_frame);
+	if (!notes->count)
+		return;
+	json_begin_array(json, "losses");
+	for (const struct loss *loss = notes->losses; loss < notes->losses + notes->count; loss++) {
+		json_begin_object(json, NULL);
+		json_string(json, "kind", loss_terms[loss->kind].name);
+		json_unsigned(json, "psn", loss->psn);
+		json_unsigned(json, loss->is_missing ? "before_frame" : "frame", loss->frame);
+		json_end(json);
+	}
+	json_end(json);
 }
 
 static void add_time(struct json *json, uint64_t time)
@@ -29,7 +85,8 @@ static void add_time(struct json *json, uint64_t time)
 	json_decimal(json, "time", time / SECOND, time % SECOND, 9);
 }
 
-void print_packet_json(const struct rdma_frame *frame)
+void print_packet_json(const struct rdma_frame *frame, const struct sighting *seen,
+		       const struct notes *notes)
 {
 	struct json json = { stdout };
 	struct line name = { 0 };
@@ -52,8 +109,12 @@ void print_packet_json(const struct rdma_frame *frame)
 		}
 		add_field_value(&json, field->name, field);
 	}
-	while (json.depth)
+	while (json.depth > 1)
 		json_end(&json);
+	if (!rdma_frame_is_whole(frame))
+		json_bool(&json, "cut", true);
+	add_sighting(&json, seen, notes);
+	json_end(&json);
 }
 
 void print_message(const struct message *message, uint64_t origin)
@@ -70,8 +131,11 @@ void print_message(const struct message *message, uint64_t origin)
 	printf(" packets=%" PRIu64, message->packets);
 	if (message->latency != NEVER)
 		printf(" latency=%s", duration_text(message->latency).text);
-	printf(" retries=%u %s%s\n", message->retries, message->status,
-	       message->is_partial ? " partial" : "");
+	printf(" retries=%u", message->retries);
+	if (message->losses)
+		printf(" losses=%u", message->losses);
+	printf(" %s%s%s\n", message->status, message->is_partial ? " partial" : "",
+	       message->is_cut ? " cut" : "");
 }
 
 void print_message_json(const struct message *message)
@@ -100,5 +164,9 @@ void print_message_json(const struct message *message)
 	json_unsigned(&json, "retries", message->retries);
 	json_string(&json, "status", message->status);
 	json_bool(&json, "partial", message->is_partial);
+	if (message->losses)
+		json_unsigned(&json, "losses", message->losses);
+	if (message->is_cut)
+		json_bool(&json, "cut", true);
 	json_end(&json);
 }

@@ -1,15 +1,11 @@
-#include "pcap/read/flows.h"
+#include "pcap/flow/internal.h"
 
 #include <stdlib.h>
-
-/* A leap in the PSNs after a shorter silence is taken for frames that the sniffer lost. */
-#define PAUSE_BETWEEN_CONNECTIONS (100 * MILLISECOND)
 
 enum {
 	BUCKETS = 1 << 16,
 	MAX_CANDIDATES = 1024, /* the newest unpaired flows that a response is tried against */
-	SMALLEST_MTU = 256,
-	UNSEEN_PSNS = 1024, /* that a flow may have on either side of those in the capture */
+	UNSEEN_PSNS = 1024,    /* that a flow may have on either side of those in the capture */
 };
 
 bool flows_init(struct flows *flows, size_t extra_size)
@@ -24,8 +20,12 @@ bool flows_init(struct flows *flows, size_t extra_size)
 
 void flows_release(struct flows *flows)
 {
-	list_for_each_safe(node, &flows->all)
-		free(container_of(node, struct flow, link));
+	list_for_each_safe(node, &flows->all) {
+		struct flow *flow = container_of(node, struct flow, link);
+
+		sequence_forget(flows, &flow->sequence);
+		free(flow);
+	}
 	for (unsigned int i = 0; flows->exchange_count && i < BUCKETS; i++)
 		for (struct exchange *exchange = flows->exchanges[i], *next; exchange;
 		     exchange = next) {
@@ -176,6 +176,8 @@ static void note_request(struct flows *flows, struct flow *flow, const struct rd
 		flow->last_reach = packet_operation(packet) == OPERATION_READ
 					   ? message_packets(packet->dma_length, SMALLEST_MTU) - 1
 					   : 0;
+		if (frame_is_vague(frame))
+			flow->last_reach = (uint32_t)min_u64(flow->sequence.open_psns, UNSEEN_PSNS);
 	}
 	if (!flow->peer && flow->service != SERVICE_UC) {
 		list_remove(&flow->unpaired);
@@ -195,9 +197,12 @@ struct flow *flows_add(struct flows *flows, const struct rdma_frame *frame)
 	if (!flow || flow->service != service || begins_anew(flows, flow, frame))
 		flow = create(flows, &envelope->source, &envelope->destination, packet->dest_qp,
 			      service, frame);
+	flows->sighting = (struct sighting){ flow };
 	if (!flow)
 		return NULL;
 	if (!packet_has(packet, IS_RESPONSE)) {
+		if (service != SERVICE_UD)
+			sequence_add_request(flows, frame);
 		note_request(flows, flow, frame);
 		return flow;
 	}
@@ -207,7 +212,14 @@ struct flow *flows_add(struct flows *flows, const struct rdma_frame *frame)
 	requests = flow->peer ? NULL : find_requests(flows, flow, frame);
 	if (requests)
 		pair(flow, requests);
+	sequence_add_response(flows, frame);
 	return flow;
+}
+
+void flows_finish(struct flows *flows)
+{
+	list_for_each(node, &flows->all)
+		losses_finish(flows, container_of(node, struct flow, link));
 }
 
 static bool is_rival(const struct flow *requests, const struct flow *other)
@@ -308,7 +320,8 @@ static void announce(struct flow *flow, const struct exchange *exchange, uint32_
 {
 	flow->is_announced = true;
 	flow->starting_psn = starting_psn;
-	flow->mtu = exchange->mtu >= 1 && exchange->mtu <= 5 ? mtu_bytes(exchange->mtu) : 0;
+	flow->mtu = flow->announced_mtu =
+		exchange->mtu >= 1 && exchange->mtu <= 5 ? mtu_bytes(exchange->mtu) : 0;
 	flow->ack_timeout = exchange->ack_timeout;
 }
 

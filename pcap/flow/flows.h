@@ -1,10 +1,12 @@
 /*
- * Sorts packets into flows: all that goes from one address to one QP. Two flows make a connection.
+ * The model of a capture that check, decode and replay share. It sorts packets into flows: all that
+ * goes from one address to one QP. Two flows make a connection.
  * The CM's messages say which; without them, a response's PSN has to show whose it is.
  */
 #pragma once
 
-#include "pcap/read/rdma_frame.h"
+#include "pcap/flow/cut.h"
+#include "pcap/flow/sequence.h"
 #include "transport/base/list.h"
 
 #define MAX_FLOWS 262144
@@ -20,10 +22,16 @@ struct flow {
 
 	/* From the CM, if `is_announced`. A QP that is connected anew gets a new flow. */
 	bool is_announced;
-	uint32_t starting_psn, mtu;
+	uint32_t starting_psn, announced_mtu;
 	uint8_t ack_timeout;
 
-	/* The span of its requests. A READ's may be longer, by the path MTU. */
+	uint32_t mtu;	    /* 0 until the CM or a full packet shows it */
+	bool has_peers_mtu; /* learnt from responses, so only as sure as the pairing */
+	struct sequence sequence;
+	struct stray_ack stray;
+
+	/* The span of its requests, by which responses find it. A READ's may be longer, by the path
+	 * MTU. */
 	bool has_requests, has_responses;
 	uint32_t first_psn, last_psn, last_reach;
 	uint32_t first_answered_psn;
@@ -51,6 +59,13 @@ struct exchange {
 };
 
 struct flows {
+	struct sighting sighting; /* of the packet that was added last */
+	void (*report_loss)(struct flows *flows, const struct loss *loss); /* may be NULL */
+	uint64_t losses, retransmissions;
+
+	size_t remembered; /* request packets, in all flows */
+	bool has_stray_responses;
+	bool misses_frames; /* a request that the capture lacks was acknowledged */
 	size_t extra_size;
 	struct flow **buckets;
 	struct exchange **exchanges;
@@ -62,8 +77,17 @@ struct flows {
 bool flows_init(struct flows *flows, size_t extra_size);
 void flows_release(struct flows *flows);
 
-/* For a decoded packet that is no datagram. Returns NULL past MAX_FLOWS, or without memory. */
+/*
+ * For a packet whose opcode is known. It sets `sighting`, and reports the losses that the packet
+ * shows. Returns NULL past MAX_FLOWS, or without memory.
+ */
 struct flow *flows_add(struct flows *flows, const struct rdma_frame *frame);
+
+/* Reports the losses that only the end of the capture shows. */
+void flows_finish(struct flows *flows);
+
+/* The READ or atomic that has this PSN, or NULL if none is remembered. */
+struct fetch *flow_fetch(const struct flow *flow, uint64_t psn);
 
 /* The newest flow to that QP, or NULL. */
 const struct flow *flows_find(const struct flows *flows, const struct in6_addr *source,
