@@ -10,8 +10,11 @@ enum {
 
 bool frame_may_be_cut_run(const struct rdma_frame *frame)
 {
-	return !rdma_frame_is_whole(frame) && frame->carrier == CARRIER_ROCE_V2 &&
-	       load16(frame->headers + frame->headers_length - 2);
+	if (rdma_frame_is_whole(frame) || frame->carrier != CARRIER_ROCE_V2 ||
+	    !load16(frame->headers + frame->headers_length - 2))
+		return false;
+	/* A run is longer than the headers of two packets. */
+	return !frame_has_opcode(frame) || frame->packet.payload_length >= BTH_LENGTH + ICRC_LENGTH;
 }
 
 enum cut_mad frame_cut_mad(const struct rdma_frame *frame, struct cm_message *head)

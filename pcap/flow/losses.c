@@ -213,8 +213,8 @@ void losses_add_response(struct flows *flows, const struct rdma_frame *frame)
 	struct recovery *recovery = &seen->requests->sequence.recovery;
 	const struct packet *packet = &frame->packet;
 
-	recovery->is_blind |= frame_may_be_cut_run(frame) ||
-			      (packet_has(packet, HAS_AETH) && frame->captured <= BTH_LENGTH);
+	recovery->is_blind |= packet_has(packet, HAS_AETH) && frame->captured <= BTH_LENGTH;
+	recovery->may_hide_answers = frame_may_be_cut_run(frame);
 	recovery->response_frame = frame->number;
 	recovery->response_segment = (uint16_t)frame->segment;
 	recovery->response_psn = seen->psn;
@@ -250,8 +250,8 @@ void losses_finish(struct flows *flows, const struct flow *flow)
 	const struct fetch *fetch;
 	struct sent *sent;
 
-	if (psn >= sequence->next_psn || recovery->is_blind || recovery->nak_psn ||
-	    sequence->fatal_psn || !would_show_answer(flows, flow))
+	if (psn >= sequence->next_psn || recovery->is_blind || recovery->may_hide_answers ||
+	    recovery->nak_psn || sequence->fatal_psn || !would_show_answer(flows, flow))
 		return;
 	if (!flow->peer)
 		psn = max_u64(psn, recovery->retry_psn);

@@ -32,7 +32,8 @@ struct recovery {
 	uint64_t response_frame, response_psn; /* the newest response that is not known as lost */
 	uint16_t response_segment;
 	bool is_retrying;
-	bool is_blind; /* the snap length hides responses or what they say */
+	bool is_blind;	       /* the snap length hides whether responses are ACKs or NAKs */
+	bool may_hide_answers; /* the newest response may be a GSO run that was cut */
 };
 
 struct sequence {

@@ -6,6 +6,9 @@
 /* For each half of the window. */
 #define WINDOW_BYTES ((size_t)16 << 20)
 
+/* With more engines than this, a connection gives up its own once it has left the window. */
+#define SPARE_SIDES 1024
+
 bool replay_init(struct replay *replay,
 		 void (*report)(struct replay *replay, const struct difference *difference))
 {
@@ -37,6 +40,22 @@ static void play_next(struct replay *replay)
 	(packet_has(&held->packet, IS_RESPONSE) ? play_response : play_request)(held);
 }
 
+static void stop_players(struct stream *stream)
+{
+	player_stop(stream, &stream->requester);
+	player_stop(stream, &stream->responder);
+}
+
+static void stop_if_idle(const struct replay *replay, struct flow *flow)
+{
+	if (replay->open_sides <= SPARE_SIDES || stream_of(flow)->held_count ||
+	    (flow->peer && stream_of(flow->peer)->held_count))
+		return;
+	stop_players(stream_of(flow));
+	if (flow->peer)
+		stop_players(stream_of(flow->peer));
+}
+
 static void retire(struct replay *replay, struct held *held)
 {
 	bool is_response = packet_has(&held->packet, IS_RESPONSE);
@@ -49,6 +68,8 @@ static void retire(struct replay *replay, struct held *held)
 	list_remove(&held->in_stream);
 	replay->bytes_behind -= size_of(held);
 	list_remove(&held->in_window);
+	stream_of(held->flow)->held_count--;
+	stop_if_idle(replay, held->flow);
 	free(held);
 }
 
@@ -111,6 +132,7 @@ static void copy_frame(struct held *held, const struct rdma_frame *frame)
 
 static void hold(struct replay *replay, struct flow *flow, const struct rdma_frame *frame)
 {
+	const struct sighting *seen = &replay->flows.sighting;
 	struct stream *stream = stream_of(flow);
 	struct held key = { .flow = flow, .frame = frame->number };
 	struct held *held = can_be_played(frame)
@@ -126,7 +148,12 @@ static void hold(struct replay *replay, struct flow *flow, const struct rdma_fra
 	}
 	*held = key;
 	copy_frame(held, frame);
+	stream->held_count++;
 	held->mtu = flow->mtu;
+	held->is_resumed_read = seen->repeats_frame && !seen->earlier.frame &&
+				packet_operation(&frame->packet) == OPERATION_READ;
+	held->is_stale = seen->psn < (packet_has(&frame->packet, IS_RESPONSE) ? seen->acked_psn
+									      : seen->expected_psn);
 	list_init(&held->in_stream);
 	if (packet_has(&held->packet, IS_RESPONSE)) {
 		list_append(&stream->undelivered_responses, &held->undelivered);
@@ -171,11 +198,7 @@ void replay_release(struct replay *replay)
 	list_splice(&replay->behind, &replay->ahead);
 	list_for_each_safe(node, &replay->behind)
 		free(container_of(node, struct held, in_window));
-	list_for_each(node, &replay->flows.all) {
-		struct stream *stream = stream_of(container_of(node, struct flow, link));
-
-		player_stop(stream, &stream->requester);
-		player_stop(stream, &stream->responder);
-	}
+	list_for_each(node, &replay->flows.all)
+		stop_players(stream_of(container_of(node, struct flow, link)));
 	flows_release(&replay->flows);
 }

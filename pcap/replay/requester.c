@@ -121,8 +121,12 @@ void take_response(struct held *response)
 	if (!side)
 		return;
 	side_push(side, response->packet);
-	if (side_poll(side) == IBV_WC_BAD_RESP_ERR)
-		differ(response, "completion", IBV_WC_BAD_RESP_ERR, IBV_WC_SUCCESS);
+	if (side_poll(side) == IBV_WC_BAD_RESP_ERR) {
+		if (stream_doubts_pairing(stream_of(peer)))
+			note_gap(response, GAP_ONE_DIRECTION);
+		else
+			differ(response, "completion", IBV_WC_BAD_RESP_ERR, IBV_WC_SUCCESS);
+	}
 	/* How often to retry, and how much to keep in flight, was the device's to decide. */
 	requester_adopt_attributes(side->qp);
 }
@@ -200,7 +204,8 @@ static void go_back(struct stream *stream, const struct held *request)
 static const struct packet *send_again(struct stream *stream, struct held *request)
 {
 	struct side *side = stream->requester.side;
-	const struct held *source = earlier_copy(stream, request);
+	const struct held *source =
+		request->is_resumed_read ? request : earlier_copy(stream, request);
 
 	if ((side->qp->requester.send_psn & PSN_MASK) != request->packet.psn)
 		go_back(stream, request);

@@ -153,7 +153,7 @@ static void feed(struct stream *stream, struct held *request, const struct held 
 		stream->replay->freedoms[FREEDOM_UNASKED_ACK]++;
 	}
 	if (packet_operation(&packet) == OPERATION_READ)
-		stream->read = (struct read){ packet.address, packet.psn };
+		stream->read = (struct read){ packet.address, packet.psn, request->is_stale };
 	deliver(player->side, packet, response);
 	if (!qp_is_reliable(player->side->qp))
 		check_placed(player->side, request);
@@ -254,7 +254,7 @@ static void compare_counting_alike(struct stream *stream, struct packet ours,
 	if (packet_has(&ours, HAS_AETH) && packet_has(&response->packet, HAS_AETH)) {
 		if (!stream->knows_msn || lead == stream->other_msn_lead)
 			stream->msn_lead = lead;
-		stream->knows_msn = true;
+		stream->knows_msn |= !response->is_stale;
 		stream->other_msn_lead = lead;
 		ours.msn = psn_add(ours.msn, stream->msn_lead);
 	}
@@ -275,6 +275,60 @@ static bool is_overtaken(const struct side *side, const struct held *response)
 	       psn_offset(side->qp->responder.expected_psn, response->packet.psn) < 0;
 }
 
+/* Whether the device's responses run on from this one to a LAST, and the FIRST never comes. */
+static bool begins_series(const struct held *response)
+{
+	const struct list *head = &stream_of(response->flow)->replay->ahead, *node = head->next;
+	uint32_t next_psn = psn_add(response->packet.psn, 1);
+	bool has_ended = false;
+
+	for (int i = 0; i < LONGEST_SEARCH && node != head; i++, node = node->next) {
+		const struct held *held = container_of(node, struct held, in_window);
+
+		if (held->flow != response->flow || !packet_has(&held->packet, IS_RESPONSE))
+			continue;
+		if (held->packet.psn == response->packet.psn && packet_has(&held->packet, IS_FIRST))
+			return false;
+		if (has_ended)
+			continue;
+		if (held->packet.psn != next_psn)
+			return false;
+		next_psn = psn_add(next_psn, 1);
+		has_ended = packet_has(&held->packet, IS_LAST);
+	}
+	return has_ended;
+}
+
+static bool counts_otherwise(const struct stream *stream, const struct packet *ours,
+			     const struct packet *theirs)
+{
+	return stream->knows_msn && packet_has(ours, HAS_AETH) && packet_has(theirs, HAS_AETH) &&
+	       psn_add(ours->msn, stream->msn_lead) != theirs->msn;
+}
+
+/* Where a request was sent several times, the device may be answering another copy than we are. */
+static bool may_answer_other_copy(const struct stream *stream, const struct packet *ours,
+				  const struct held *response)
+{
+	const struct packet *theirs = &response->packet;
+
+	if (packet_operation(ours) == OPERATION_READ_RESPONSE &&
+	    packet_operation(theirs) == OPERATION_READ_RESPONSE &&
+	    packet_has(ours, IS_FIRST) != packet_has(theirs, IS_FIRST) && stream->read.is_repeat)
+		return packet_has(theirs, IS_FIRST | IS_LAST) ||
+		       psn_offset(stream->last_response_psn, theirs->psn) > 0 ||
+		       !begins_series(response);
+	return response->is_stale && counts_otherwise(stream, ours, theirs);
+}
+
+static bool may_be_anothers(struct stream *stream, const struct packet *ours,
+			    const struct packet *theirs)
+{
+	return (packet_operation(ours) != packet_operation(theirs) ||
+		counts_otherwise(stream, ours, theirs)) &&
+	       stream_doubts_pairing(stream);
+}
+
 void play_response(struct held *response)
 {
 	struct stream *stream = response->flow->peer ? stream_of(response->flow->peer) : NULL;
@@ -289,10 +343,14 @@ void play_response(struct held *response)
 		player_stop(stream, &stream->responder);
 	while (!(ours = pull(stream, response)) && (request = request_for(stream, response)))
 		feed(stream, request, response);
-	if (may_have_hidden_cause(response) && (!ours || aeth_kind(ours) == AETH_ACK))
+	if ((may_have_hidden_cause(response) && (!ours || aeth_kind(ours) == AETH_ACK)) ||
+	    (ours && may_answer_other_copy(stream, ours, response)))
 		note_gap(response, GAP_UNEXPLAINED);
+	else if (ours && may_be_anothers(stream, ours, &response->packet))
+		note_gap(response, GAP_ONE_DIRECTION);
 	else if (ours)
 		compare_counting_alike(stream, *ours, response);
 	else
 		note_gap(response, GAP_MISSING);
+	stream->last_response_psn = response->packet.psn;
 }

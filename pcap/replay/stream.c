@@ -53,6 +53,15 @@ void note_gap(const struct held *held, enum gap gap)
 		*frame = held->frame;
 }
 
+bool stream_doubts_pairing(struct stream *stream)
+{
+	if (!stream->has_judged_pairing)
+		stream->is_pairing_doubtful =
+			!flows_is_surely_paired(&stream->replay->flows, stream->flow);
+	stream->has_judged_pairing = true;
+	return stream->is_pairing_doubtful;
+}
+
 void player_stop(struct stream *stream, struct player *player)
 {
 	if (!player->side)

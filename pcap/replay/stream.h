@@ -15,9 +15,11 @@ struct held {
 	struct flow *flow;
 	uint64_t frame;
 	struct packet packet;
-	uint32_t mtu;	   /* of its flow, if that was known when it came */
-	uint32_t captured; /* of the payload; the rest is zeros */
-	uint32_t offset;   /* of a played request's payload, in the buffer that was posted */
+	uint32_t mtu;	      /* of its flow, if that was known when it came */
+	uint32_t captured;    /* of the payload; the rest is zeros */
+	uint32_t offset;      /* of a played request's payload, in the buffer that was posted */
+	bool is_stale;	      /* an earlier packet in its direction had this PSN, or a later one */
+	bool is_resumed_read; /* at a PSN that no request had */
 	bool has_bad_icrc, has_odd_pad;
 	uint32_t icrc, right_icrc;
 	uint8_t payload[];
@@ -36,6 +38,7 @@ struct stream {
 	struct tally tally;
 	struct replay *replay;
 	struct flow *flow;
+	size_t held_count; /* of the flow's packets in the window */
 	struct list requests;
 	struct list undelivered_requests, undelivered_responses;
 	uint32_t mtu; /* the model's, as of the packet being played: the model itself is a window
@@ -46,8 +49,11 @@ struct stream {
 	struct read {
 		uint64_t address;
 		uint32_t psn;
-	} read;		     /* that the responder got last */
-	uint64_t joined_psn; /* the first that the requester has from the capture */
+		bool is_repeat;
+	} read;			    /* that the responder got last */
+	uint64_t joined_psn;	    /* the first that the requester has from the capture */
+	uint32_t last_response_psn; /* that was played */
+	bool has_judged_pairing, is_pairing_doubtful;
 	bool knows_msn;
 	uint32_t msn_lead, other_msn_lead; /* of the device over the engine */
 };
@@ -69,6 +75,8 @@ static inline struct stream *stream_of(struct flow *flow)
 uint32_t stream_mtu(const struct stream *stream);
 struct message stream_message(const struct held *from);
 void note_gap(const struct held *held, enum gap gap);
+/* Whether the responses may be another connection's. For use once they do not fit: it is slow. */
+bool stream_doubts_pairing(struct stream *stream);
 bool player_start(struct player *player, const struct held *request, struct side_config config);
 void player_stop(struct stream *stream, struct player *player);
 

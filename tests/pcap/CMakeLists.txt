@@ -4,9 +4,10 @@ target_compile_definitions(test_trace PUBLIC REFERENCE_DIR="${PROJECT_SOURCE_DIR
 
 uroce_unit_test(pcap_rules SOURCES rules_test.c LIBRARIES test_trace)
 uroce_unit_test(pcap_lawful SOURCES lawful_test.c LIBRARIES test_trace)
+uroce_unit_test(pcap_flow SOURCES flow_test.c LIBRARIES test_trace)
 
 add_executable(pcap_sim sim_taps.c)
-target_link_libraries(pcap_sim PRIVATE sim_world test_trace)
+target_link_libraries(pcap_sim PRIVATE sim_world test_trace uroce_replay)
 target_link_options(pcap_sim PRIVATE -Wl,--wrap=simulate,--wrap=simulated_attach)
 add_test(NAME pcap_sim COMMAND pcap_sim --seeds 300)
 set_tests_properties(pcap_sim PROPERTIES LABELS unit TIMEOUT 300)

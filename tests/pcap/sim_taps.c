@@ -1,7 +1,11 @@
 /*
- * The seeded simulation with sniffers in it, none of which may find a violation. The linker puts
+ * The seeded simulation with sniffers in it, none of which may find a violation, or a packet that
+ * differs in the replay. The linker puts
  * the __wrap_ functions in the way of the simulation's own calls.
  */
+#include <inttypes.h>
+
+#include "pcap/replay/replay.h"
 #include "tests/pcap/trace.h"
 #include "tests/sim/sim.h"
 
@@ -52,6 +56,27 @@ static void receive(struct simulated_node *node, const struct datagram *datagram
 	real_receive(node, datagram);
 }
 
+static void refuse(struct replay *replay, const struct difference *difference)
+{
+	REQUIRE(false, "frame %" PRIu64 " differs in %s: the replay has %s, the tap %s",
+		difference->frame, difference->field, difference->ours, difference->theirs);
+}
+
+static void replay_tap(const struct trace *tapped)
+{
+	struct replay replay;
+
+	REQUIRE(replay_init(&replay, refuse), "out of memory");
+	for (size_t i = 0; i < tapped->count; i++) {
+		struct rdma_frame frame = tapped->records[i]->frame;
+
+		frame.number = i + 1;
+		replay_add(&replay, &frame);
+	}
+	replay_finish(&replay);
+	replay_release(&replay);
+}
+
 static void judge_tap(int number, uint64_t seed)
 {
 	struct trace *tapped = &taps[number];
@@ -70,6 +95,10 @@ static void judge_tap(int number, uint64_t seed)
 		REQUIRE(!verdict.violations, "tap %d, bad capture %d: %s", number, i,
 			verdict.first_violation);
 	}
+	/* A READ response that was overtaken can look exactly like rxe's answer to a resumed READ.
+	 */
+	if (!world.net.config.reordering)
+		replay_tap(tapped);
 	trace_release(tapped);
 }
 
