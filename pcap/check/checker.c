@@ -130,6 +130,7 @@ const struct flow *checker_add(struct checker *checker, const struct rdma_frame 
 
 void checker_finish(struct checker *checker)
 {
+	flows_finish(&checker->flows);
 	settle_suspicions(checker);
 	list_for_each(node, &checker->flows.all) {
 		const struct flow *flow = container_of(node, struct flow, link);

@@ -341,9 +341,10 @@ void sequence_add_request(struct flows *flows, const struct rdma_frame *frame)
 		classify_old(flow, frame, seen);
 	else
 		seen->order = seen->psn == sequence->next_psn ? ORDER_NEXT : ORDER_AFTER_GAP;
+	losses_add_request(flows, frame);
+	seen->is_retransmission |= seen->order == ORDER_LATE && sequence->recovery.is_retrying;
 	flows->retransmissions += seen->is_retransmission;
 	sequence->rounds += seen->is_retransmission && seen->psn <= sequence->previous_psn;
-	losses_add_request(flows, frame);
 	if (seen->order == ORDER_REPEAT) {
 		take_repeat(flow, frame, seen->psn);
 	} else if (seen->order == ORDER_LATE) {
@@ -367,6 +368,20 @@ static enum order place_response(const struct sequence *sequence, uint64_t psn, 
 	return is_nak || psn < reach ? ORDER_ANSWER : ORDER_EARLY;
 }
 
+/* A READ whose length was cut off ends where its last response shows, at `end`. */
+static void end_vague_read(struct sequence *sequence, struct fetch *fetch, uint64_t end)
+{
+	uint64_t assumed_end = fetch->psn + fetch->vague_psns;
+
+	if (assumed_end > end) {
+		sequence->whole_since = max_u64(sequence->whole_since, assumed_end);
+		sequence->has_gaps = true;
+	} else if (end == sequence->next_psn) {
+		sequence->open_psns = 0;
+	}
+	fetch->vague_psns = (uint32_t)(end - fetch->psn);
+}
+
 static void take_answer(struct flows *flows, const struct rdma_frame *frame)
 {
 	const struct packet *packet = &frame->packet;
@@ -374,7 +389,7 @@ static void take_answer(struct flows *flows, const struct rdma_frame *frame)
 	struct sequence *sequence = &seen->requests->sequence;
 	bool is_nak = aeth_kind(packet) != AETH_ACK;
 	uint64_t end = seen->psn + !is_nak;
-	const struct fetch *fetch;
+	struct fetch *fetch;
 	struct sent *sent;
 
 	if (sequence->open_psns)
@@ -382,6 +397,8 @@ static void take_answer(struct flows *flows, const struct rdma_frame *frame)
 	losses_add_response(flows, frame);
 	fetch = packet_operation(packet) == OPERATION_ACK ? NULL
 							  : flow_fetch(seen->requests, seen->psn);
+	if (fetch && fetch->vague_psns && packet_has(packet, IS_LAST))
+		end_vague_read(sequence, fetch, end);
 	sent = claim_slot(flows, sequence, seen->psn);
 	if (sent && !is_nak) {
 		sent->answer_frame = frame->number;

@@ -56,7 +56,7 @@ struct sighting {
 	bool is_restart;	/* the latter */
 	bool knows_last;	/* unless there is a gap, the packet before it is known */
 	bool is_acked;		/* already */
-	bool is_retransmission; /* a repeat, or what a NAK asked for */
+	bool is_retransmission; /* a repeat, or part of a retry whose first copy was not seen */
 	bool differs;		/* from `earlier` */
 	struct sent earlier;	/* the copy before; its frame is 0 if none is remembered */
 	uint64_t repeats_frame; /* or 0 */

@@ -6,6 +6,8 @@
 /* For each direction of a connection, and for the CM. One more has the oldest reported as it is. */
 #define MAX_OPEN_MESSAGES 4096
 
+#define NAMED_LOSSES 4
+
 struct message {
 	uint64_t id; /* from 1, in the order in which they began */
 	const char *service, *operation, *status;
@@ -18,6 +20,9 @@ struct message {
 	uint64_t packets; /* repeats and READ responses too, but no ACKs */
 	uint32_t retries;
 	uint32_t losses;
+	struct loss lost[NAMED_LOSSES]; /* the first of them */
+	/* Its first retransmission that repeats a frame of the capture; all 0 without one. */
+	uint64_t retry_frame, repeats_frame, repeats_after;
 	bool is_cut;			/* by the snap length, in a packet that `packets` counts */
 	bool has_immediate, is_partial; /* partial: its first or last packet was not seen */
 	uint32_t immediate;

@@ -25,8 +25,7 @@ struct sender {
 	struct list open; /* in the order of their PSNs */
 	unsigned int count;
 	const struct flow *flow;
-	uint32_t unplaced_losses; /* of packets whose operation has not shown yet */
-	uint32_t unplaced_psn;
+	struct loss unplaced; /* whose operation has not shown yet, unless its frame is 0 */
 };
 
 static struct sender *sender_of(struct messages *messages, const struct flow *flow)
@@ -103,7 +102,8 @@ static bool continues(const struct transfer *transfer, const struct packet *pack
 	if (packet->psn == transfer->message.psn)
 		return true;
 	if (transfer->operation == OPERATION_READ && !transfer->has_length)
-		return is_repeat;
+		return is_repeat && transfer->received &&
+		       psn_offset(transfer->last_psn, packet->psn) <= 1;
 	if (transfer->operation == OPERATION_READ)
 		return packet->dma_length < transfer->message.bytes &&
 		       packet->address + packet->dma_length == transfer->end_address &&
@@ -182,6 +182,32 @@ static void end_unreliable(struct messages *messages, struct sender *sender,
 			    : "incomplete");
 }
 
+static void count_loss(struct message *message, const struct loss *loss)
+{
+	if (message->losses < NAMED_LOSSES)
+		message->lost[message->losses] = *loss;
+	message->losses++;
+}
+
+static void take_trouble(struct sender *sender, struct transfer *transfer,
+			 const struct rdma_frame *frame, const struct sighting *seen)
+{
+	struct message *message = &transfer->message;
+	int32_t lead = psn_offset(sender->unplaced.psn, frame->packet.psn);
+
+	if (seen->repeats_frame && !message->retry_frame) {
+		message->retry_frame = frame->number;
+		message->repeats_frame = seen->repeats_frame;
+		message->repeats_after = seen->repeats_after;
+	}
+	/* A lost packet that never shows is this operation's only if that lacks its beginning. */
+	if (!sender->unplaced.frame || lead < 0 || (lead && seen->order != ORDER_AFTER_GAP))
+		return;
+	if (!lead || !packet_has(&frame->packet, IS_FIRST))
+		count_loss(message, &sender->unplaced);
+	sender->unplaced.frame = 0;
+}
+
 static void add_request(struct messages *messages, struct sender *sender,
 			const struct rdma_frame *frame, const struct sighting *seen)
 {
@@ -198,13 +224,7 @@ static void add_request(struct messages *messages, struct sender *sender,
 		return;
 	}
 	messages->current = transfer->message.id;
-	if (sender->unplaced_losses && psn_offset(sender->unplaced_psn, frame->packet.psn) >= 0 &&
-	    (frame->packet.psn == sender->unplaced_psn || seen->order == ORDER_AFTER_GAP)) {
-		if (frame->packet.psn == sender->unplaced_psn ||
-		    !packet_has(&frame->packet, IS_FIRST))
-			transfer->message.losses += sender->unplaced_losses;
-		sender->unplaced_losses = 0;
-	}
+	take_trouble(sender, transfer, frame, seen);
 	if (!transfer->message.packets)
 		transfer->is_duplicate = is_repeat && is_acked;
 	else if (is_repeat || transfer->operation == OPERATION_READ)
@@ -319,13 +339,10 @@ void messages_add_loss(struct messages *messages, const struct loss *loss)
 	struct sender *sender = sender_of(messages, loss->requests);
 	struct transfer *transfer = sender ? find(sender, loss->psn) : NULL;
 
-	if (transfer && may_span(transfer, loss->psn)) {
-		transfer->message.losses++;
-	} else if (sender) {
-		sender->unplaced_losses =
-			loss->psn == sender->unplaced_psn ? sender->unplaced_losses + 1 : 1;
-		sender->unplaced_psn = loss->psn;
-	}
+	if (transfer && may_span(transfer, loss->psn))
+		count_loss(&transfer->message, loss);
+	else if (sender)
+		sender->unplaced = *loss;
 }
 
 void transfers_finish(struct messages *messages)

@@ -42,7 +42,6 @@ static void read_all(struct reader *reader)
 		messages_add(&messages, &frame, &checker.flows.sighting);
 		replay_add(&replay, &frame);
 	}
-	flows_finish(&checker.flows);
 	checker_finish(&checker);
 	messages_finish(&messages);
 	replay_finish(&replay);

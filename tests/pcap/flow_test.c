@@ -60,7 +60,6 @@ static struct story follow(size_t captured)
 		if (seen->repeats_frame)
 			TELL(story.repeats, "%zu=%" PRIu64, i + 1, seen->repeats_frame);
 	}
-	flows_finish(&checker.flows);
 	checker_finish(&checker);
 	messages_finish(&messages);
 	checker_release(&checker);

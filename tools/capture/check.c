@@ -103,6 +103,7 @@ static void print_json(const struct report *report)
 	json_unsigned(&json, "packets", report->reader.packets);
 	json_bool(&json, "cut_off", report->reader.problem[0]);
 	json_unsigned(&json, "violations", checker_count(checker, CLASS_VIOLATION));
+	json_unsigned(&json, "losses", checker->flows.losses);
 	json_begin_object(&json, "counts");
 	for (int rule = 0; rule < RULE_COUNT; rule++)
 		if (checker->counts[rule])

@@ -57,6 +57,21 @@ void print_packet(const struct rdma_frame *frame, const struct sighting *seen,
 	putchar('\n');
 }
 
+static void add_losses(struct json *json, const struct loss *losses, uint64_t count)
+{
+	if (!count)
+		return;
+	json_begin_array(json, "lost");
+	for (const struct loss *loss = losses; loss < losses + count; loss++) {
+		json_begin_object(json, NULL);
+		json_string(json, "kind", loss_terms[loss->kind].name);
+		json_unsigned(json, "psn", loss->psn);
+		json_unsigned(json, loss->is_missing ? "before_frame" : "frame", loss->frame);
+		json_end(json);
+	}
+	json_end(json);
+}
+
 static void add_sighting(struct json *json, const struct sighting *seen, const struct notes *notes)
 {
 	if (seen->is_retransmission)
@@ -67,17 +82,7 @@ static void add_sighting(struct json *json, const struct sighting *seen, const s
 	}
 	if (seen->answers_frame)
 		json_unsigned(json, "answers_frame", seen->answers_frame);
-	if (!notes->count)
-		return;
-	json_begin_array(json, "losses");
-	for (const struct loss *loss = notes->losses; loss < notes->losses + notes->count; loss++) {
-		json_begin_object(json, NULL);
-		json_string(json, "kind", loss_terms[loss->kind].name);
-		json_unsigned(json, "psn", loss->psn);
-		json_unsigned(json, loss->is_missing ? "before_frame" : "frame", loss->frame);
-		json_end(json);
-	}
-	json_end(json);
+	add_losses(json, notes->losses, notes->count);
 }
 
 static void add_time(struct json *json, uint64_t time)
@@ -132,10 +137,16 @@ void print_message(const struct message *message, uint64_t origin)
 	if (message->latency != NEVER)
 		printf(" latency=%s", duration_text(message->latency).text);
 	printf(" retries=%u", message->retries);
+	printf(" %s%s%s", message->status, message->is_partial ? " partial" : "",
+	       message->is_cut ? " cut" : "");
 	if (message->losses)
 		printf(" losses=%u", message->losses);
-	printf(" %s%s%s\n", message->status, message->is_partial ? " partial" : "",
-	       message->is_cut ? " cut" : "");
+	if (message->retry_frame)
+		printf(" repeats=%" PRIu64 " after=%s", message->repeats_frame,
+		       duration_text(message->repeats_after).text);
+	for (unsigned int i = 0; i < min_u64(message->losses, NAMED_LOSSES); i++)
+		put_loss(stdout, &message->lost[i]);
+	putchar('\n');
 }
 
 void print_message_json(const struct message *message)
@@ -166,6 +177,12 @@ void print_message_json(const struct message *message)
 	json_bool(&json, "partial", message->is_partial);
 	if (message->losses)
 		json_unsigned(&json, "losses", message->losses);
+	add_losses(&json, message->lost, min_u64(message->losses, NAMED_LOSSES));
+	if (message->retry_frame) {
+		json_unsigned(&json, "retry_frame", message->retry_frame);
+		json_unsigned(&json, "repeats_frame", message->repeats_frame);
+		json_unsigned(&json, "repeats_after_ns", message->repeats_after);
+	}
 	if (message->is_cut)
 		json_bool(&json, "cut", true);
 	json_end(&json);
