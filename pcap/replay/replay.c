@@ -140,6 +140,7 @@ static void hold(struct replay *replay, struct flow *flow, const struct rdma_fra
 				    : NULL;
 
 	stream->tally.packets++;
+	replay->headers_cut += frame->form == FORM_HEADERS_CUT;
 	if (!held) {
 		note_gap(&key, can_be_played(frame)    ? GAP_LIMIT
 			       : frame_is_vague(frame) ? GAP_CUT_SHORT

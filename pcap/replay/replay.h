@@ -64,7 +64,8 @@ struct replay {
 	void (*report)(struct replay *replay, const struct difference *difference);
 	struct flows flows;
 	uint64_t compared, differences;
-	uint64_t left_out; /* management datagrams, CNPs, and packets of no flow */
+	uint64_t left_out;    /* management datagrams, CNPs, and packets of no flow */
+	uint64_t headers_cut; /* packets that cannot be played for that */
 	uint64_t freedoms[FREEDOM_COUNT];
 
 	struct list ahead, behind; /* the window: yet to be played, and played */

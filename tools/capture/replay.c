@@ -222,6 +222,11 @@ static int run(struct report *report, const struct options *options, char **oper
 		return error;
 	if (report->replay.differences)
 		return 1;
+	if (!report->replay.compared && report->replay.headers_cut)
+		return complain(
+			complaint, -ENODATA,
+			"%.200s cannot be replayed: the snap length has cut its requests' headers",
+			report->path);
 	if (!report->replay.compared)
 		return complain(complaint, -ENODATA,
 				"%.200s has no RC, UC or UD traffic that can be replayed",
