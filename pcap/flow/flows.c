@@ -5,7 +5,8 @@
 enum {
 	BUCKETS = 1 << 16,
 	MAX_CANDIDATES = 1024, /* the newest unpaired flows that a response is tried against */
-	UNSEEN_PSNS = 1024,    /* that a flow may have on either side of those in the capture */
+	MAX_RIVALS = 4096,  /* on either side of a flow, in order of appearance, that are tried */
+	UNSEEN_PSNS = 1024, /* that a flow may have on either side of those in the capture */
 };
 
 bool flows_init(struct flows *flows, size_t extra_size)
@@ -235,12 +236,16 @@ static bool is_rival(const struct flow *requests, const struct flow *other)
 
 bool flows_is_surely_paired(const struct flows *flows, const struct flow *requests)
 {
+	const struct list *node = &requests->link;
+
 	if (requests->is_announced)
 		return true;
 	/* Within one host, a QP's requests and its responses may meet by chance. */
 	if (requests->peer == requests)
 		return false;
-	list_for_each(node, &flows->all)
+	for (int i = 0; i < MAX_RIVALS && node->prev != &flows->all; i++)
+		node = node->prev;
+	for (int i = 0; i <= 2 * MAX_RIVALS && node != &flows->all; i++, node = node->next)
 		if (is_rival(requests, container_of(node, struct flow, link)))
 			return false;
 	return true;

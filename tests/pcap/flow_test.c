@@ -179,3 +179,42 @@ TEST(snap_length_changes_nothing)
 	unload();
 	globfree(&found);
 }
+
+/* The packets from `first` to `last` as the sender's host shows them: one frame, with a checksum.
+ */
+static void join_run(size_t first, size_t last)
+{
+	struct record *run = trace.records[first - 1];
+
+	for (size_t number = last; number > first; number--) {
+		run->frame.length += trace.records[number - 1]->frame.length;
+		trace_remove(&trace, number);
+	}
+	run->headers[run->frame.headers_length - 1] = 1;
+}
+
+static void expect_untroubled(const char *operations)
+{
+	follow(86);
+	check_text(story.losses, "");
+	check_text(story.operations, operations);
+	for (int rule = 0; rule < RULE_COUNT; rule++)
+		CHECK(rule == RULE_CUT_SHORT || !story.counts[rule]);
+	unload();
+}
+
+TEST(cut_run_of_requests_is_no_gap)
+{
+	load("rc-send");
+	join_run(1, 3);
+	expect_untroubled("1 SEND ok, 3 SEND ok, 5 SEND ok");
+}
+
+TEST(cut_run_of_responses_is_no_loss)
+{
+	load("rc-read-response-lost.at-responder");
+	while (trace.count > 5)
+		trace_remove(&trace, 6);
+	join_run(3, 5);
+	expect_untroubled("1 READ ok");
+}
