@@ -162,3 +162,25 @@ TEST(invalid_requests_get_a_nak)
 		CHECK_EQUAL(bench.memory_accesses, psn);
 	}
 }
+
+TEST(a_request_counts_once_under_loss)
+{
+	static struct counters counters;
+
+	bench_start(0);
+	bench.engine.config.observer->counters = &counters;
+	/* The first is lost, so the second is out of sequence. Then the ACKs are lost. */
+	write_nothing(1);
+	CHECK_EQUAL(counters.received.messages[OPERATION_WRITE], 0);
+	for (int round = 0; round < 2; round++) {
+		write_nothing(0);
+		write_nothing(1);
+		INJECT(READ_REQUEST, 2, .dma_length = 8);
+		INJECT(FETCH_ADD, 3, .swap_add = 5);
+	}
+	bench.engine.config.observer->counters = NULL;
+	CHECK_EQUAL(counters.received.packets, 9);
+	CHECK_EQUAL(counters.received.messages[OPERATION_WRITE], 2);
+	CHECK_EQUAL(counters.received.messages[OPERATION_READ], 1);
+	CHECK_EQUAL(counters.received.messages[OPERATION_FETCH_ADD], 1);
+}

@@ -166,8 +166,11 @@ void engine_receive(struct engine *engine, const struct datagram *datagram, uint
 
 	engine->now = now;
 	engine->arrival = &datagram->envelope;
-	if (!fault.cause && counters)
+	if (!fault.cause && counters) {
 		counters_packet(&counters->received, &packet, datagram->length);
+		if (opcode_service(packet.opcode) == SERVICE_UD)
+			counters_message(&counters->received, &packet);
+	}
 	if (!fault.cause && !dispatch(engine, &packet, datagram))
 		fault = FAULT(NO_SUCH_QP, packet.dest_qp, 0);
 	if (fault.cause)

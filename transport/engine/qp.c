@@ -400,8 +400,10 @@ void qp_send(struct qp *qp, const struct packet *packet, uint64_t wr_id)
 
 	network->ops->commit(network);
 	qp->engine->packets_sent++;
-	if (qp_observer(qp)->counters)
+	if (qp_observer(qp)->counters) {
 		counters_packet(&qp_observer(qp)->counters->sent, packet, packet_length(packet));
+		counters_message(&qp_observer(qp)->counters->sent, packet);
+	}
 	OBSERVE(qp_observer(qp), EVENT_SENT, .qpn = qp_number(qp), .packet = packet,
 		.wr_id = wr_id);
 }

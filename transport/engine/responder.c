@@ -1,6 +1,7 @@
 #include "transport/engine/responder.h"
 
 #include "transport/engine/answer.h"
+#include "transport/observe/counters.h"
 
 /* How a request fared. All but the first two end the connection. */
 enum outcome {
@@ -218,7 +219,10 @@ static enum outcome execute(struct qp *qp, const struct packet *packet, struct f
 static void end_message(struct qp *qp, const struct packet *packet)
 {
 	struct responder *responder = &qp->responder;
+	struct counters *counters = qp_observer(qp)->counters;
 
+	if (counters)
+		counters_message(&counters->received, packet);
 	if (packet_operation(packet) == OPERATION_SEND || packet_has(packet, HAS_IMMEDIATE))
 		qp_complete_receive(qp, packet,
 				    (struct ibv_wc){ .byte_len = responder->offset,

@@ -10,7 +10,7 @@
 
 struct traffic_counters {
 	uint64_t packets, bytes;	    /* from the BTH to the ICRC */
-	uint64_t messages[OPERATION_COUNT]; /* by their last packets */
+	uint64_t messages[OPERATION_COUNT]; /* see counters_message */
 	uint64_t rnr_naks, access_naks;
 	uint64_t cm[CM_KINDS];
 };
@@ -40,7 +40,12 @@ static inline void counters_packet(struct traffic_counters *traffic, const struc
 {
 	traffic->packets++;
 	traffic->bytes += length + ICRC_LENGTH;
-	traffic->messages[packet_operation(packet)] += packet_has(packet, IS_LAST);
 	traffic->rnr_naks += aeth_kind(packet) == AETH_RNR_NAK;
 	traffic->access_naks += packet->syndrome == (AETH_NAK | NAK_REMOTE_ACCESS);
+}
+
+/* For each packet sent, each datagram received, and each request that a responder accepts. */
+static inline void counters_message(struct traffic_counters *traffic, const struct packet *packet)
+{
+	traffic->messages[packet_operation(packet)] += packet_has(packet, IS_LAST);
 }
