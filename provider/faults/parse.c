@@ -102,7 +102,7 @@ static int list_keys(struct rule_error *error, const char *lead, unsigned int se
 static int parse_action(struct rule *rule, const char *word, struct rule_error *error)
 {
 	for (rule->action = 0; rule->action < ACTION_COUNT; rule->action++)
-		if (!strcmp(word, actions[rule->action].name))
+		if (!strcasecmp(word, actions[rule->action].name))
 			return 0;
 	say(error, "is not an action; give");
 	for (unsigned int action = 0; action < ACTION_COUNT; action++)
@@ -118,7 +118,7 @@ static int parse_condition(struct rule *rule, char *word, struct rule_error *err
 
 	if (!value)
 		return say(error, "is not of the form key=value");
-	while (key < KEYS && strcmp(word, keys[key].name) != 0)
+	while (key < KEYS && strcasecmp(word, keys[key].name) != 0)
 		key++;
 	if (!(action->takes & BIT(key))) {
 		say(error, "has no key that %s takes", action->name);

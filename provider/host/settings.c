@@ -98,7 +98,7 @@ static int parse_strict(struct settings *settings, const char *text)
 
 int settings_parse_memlock(struct settings *settings, const char *text)
 {
-	settings->has_memlock = strcmp(text, "unlimited") != 0;
+	settings->has_memlock = strcasecmp(text, "unlimited") != 0;
 	settings->memlock = 0;
 	return !settings->has_memlock || parse_size(text, INT64_MAX, &settings->memlock) ? 0
 											 : -EINVAL;
@@ -209,7 +209,7 @@ int settings_parse_mtu(struct settings *settings, const char *text)
 int settings_parse_io(struct settings *settings, const char *text)
 {
 	for (size_t io = 0; io < ARRAY_SIZE(io_names); io++) {
-		if (!strcmp(text, io_names[io])) {
+		if (!strcasecmp(text, io_names[io])) {
 			settings->io = (enum io_choice)io;
 			return 0;
 		}

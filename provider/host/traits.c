@@ -53,7 +53,7 @@ int traits_set_name(struct settings *settings, const char *name, struct complain
 static const struct limit *find_limit(const char *name)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(limits); i++)
-		if (!strcmp(name, limits[i].name))
+		if (!strcasecmp(name, limits[i].name))
 			return &limits[i];
 	return NULL;
 }
@@ -105,7 +105,7 @@ int traits_drop_kindness(struct settings *settings, const char *name, struct com
 	unsigned int dropped = 0;
 
 	for (enum kindness each = 0; each < KINDNESS_COUNT; each++)
-		if (!strcmp(name, kindness_name(each)) || !strcmp(name, "all"))
+		if (!strcasecmp(name, kindness_name(each)) || !strcasecmp(name, "all"))
 			dropped |= BIT(each);
 	settings->dropped_kindnesses |= dropped;
 	if (dropped)

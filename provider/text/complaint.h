@@ -5,7 +5,7 @@ struct complaint {
 	char text[512];
 };
 
-/* Words the complaint, with control characters made harmless, and returns `error`. */
+/* Words the complaint, with invisible characters as their codes, and returns `error`. */
 __attribute__((format(printf, 3, 4))) int complain(struct complaint *complaint, int error,
 						   const char *format, ...);
 

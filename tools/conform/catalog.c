@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "provider/text/text_file.h"
+
 #define SUFFIX ".conform"
 #define MAX_SCRIPT_LENGTH (1 << 20)
 
@@ -23,26 +25,21 @@ static bool is_wanted(const struct catalog *catalog, const char *name)
 	return !fnmatch(pattern, name, 0);
 }
 
-static int read_script(struct catalog *catalog, struct entry *entry)
+static void read_script(struct catalog *catalog, struct entry *entry)
 {
-	static char text[MAX_SCRIPT_LENGTH + 1];
-	FILE *file = fopen(entry->path, "re");
+	struct complaint complaint;
 	struct mistake mistake;
-	size_t length;
-	int error;
+	char *text;
+	int error = text_file_read(entry->path, MAX_SCRIPT_LENGTH, &text, &complaint);
 
-	if (!file)
-		return -errno;
-	length = fread(text, 1, sizeof(text), file);
-	error = ferror(file) ? -EIO : 0;
-	fclose(file);
-	if (error || length > MAX_SCRIPT_LENGTH)
-		return error ? error : -EFBIG;
-	if (script_parse(&entry->script, text, length, &mistake)) {
-		fprintf(stderr, "%s:%u: %s\n", entry->path, mistake.line, mistake.text);
+	if (!error && script_parse(&entry->script, text, strlen(text), &mistake))
+		error = complain(&complaint, -EINVAL, "%s:%u: %s", entry->path, mistake.line,
+				 mistake.text);
+	free(text);
+	if (error) {
+		fprintf(stderr, "%s\n", complaint.text);
 		catalog->mistakes++;
 	}
-	return 0;
 }
 
 static int add_file(struct catalog *catalog, const char *path, const char *tail)
@@ -62,7 +59,10 @@ static int add_file(struct catalog *catalog, const char *path, const char *tail)
 	catalog->entries = entries;
 	entry = &entries[catalog->count++];
 	*entry = (struct entry){ strdup(path), name };
-	return entry->path && name ? read_script(catalog, entry) : -ENOMEM;
+	if (!entry->path || !name)
+		return -ENOMEM;
+	read_script(catalog, entry);
+	return 0;
 }
 
 static int by_name(const FTSENT **a, const FTSENT **b)

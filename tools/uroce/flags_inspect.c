@@ -12,8 +12,8 @@ SETTING(port, settings_parse_port)
 static int parse_trace_format(struct options *options, const char *text)
 {
 	options->has_trace_format = true;
-	options->settings.trace.json = !strcmp(text, "json");
-	return options->settings.trace.json || !strcmp(text, "text") ? 0 : -EINVAL;
+	options->settings.trace.json = !strcasecmp(text, "json");
+	return options->settings.trace.json || !strcasecmp(text, "text") ? 0 : -EINVAL;
 }
 
 const struct flag inspect_flags[] = {

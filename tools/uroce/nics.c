@@ -47,7 +47,7 @@ static int take_item(struct settings *nic, char *item, struct complaint *complai
 	if (traits_is_limit(item))
 		return traits_set_limit(nic, item, value, complaint);
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
-		if (!strcmp(item, keys[i].name))
+		if (!strcasecmp(item, keys[i].name))
 			return set_key(&keys[i], nic, value ? value : "", complaint);
 	complain(complaint, 0, "unknown key '%.60s'; give one of ", item);
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)

@@ -3,13 +3,14 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "provider/faults/rulebook.h"
+#include "provider/text/text_file.h"
 #include "tools/uroce/command.h"
 
 #define MAX_FILE_SIZE 65536
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* `place` says where the rule comes from. */
 static int add_rule(struct ledger *ledger, const char *place, const char *text,
@@ -41,25 +42,6 @@ static int add_flag(struct ledger *ledger, const char *text, struct complaint *c
 	return add_rule(ledger, place, text, complaint);
 }
 
-static int read_text(const char *path, char text[MAX_FILE_SIZE + 1], struct complaint *complaint)
-{
-	FILE *file = fopen(path, "re");
-	size_t length = file ? fread(text, 1, MAX_FILE_SIZE + 1, file) : 0;
-	int error = !file || ferror(file) ? errno : 0;
-
-	if (file)
-		fclose(file);
-	if (error)
-		return complain(complaint, -error, "cannot read '%.300s': %s", path,
-				strerror(error));
-	if (length > MAX_FILE_SIZE || memchr(text, '\0', length))
-		return complain(
-			complaint, -EINVAL,
-			"'%.300s' is not a file of rules; give UTF-8 text of at most 64 KiB", path);
-	text[length] = '\0';
-	return 0;
-}
-
 static void strip_line(char *line)
 {
 	size_t length = strcspn(line, "#");
@@ -71,12 +53,11 @@ static void strip_line(char *line)
 
 static int add_file(struct ledger *ledger, const char *path, struct complaint *complaint)
 {
-	static char text[MAX_FILE_SIZE + 1];
-	int error = read_text(path, text, complaint);
+	unsigned int rules_before = ledger->rule_count;
+	char *text;
+	int error = text_file_read(path, MAX_FILE_SIZE, &text, complaint);
 	char *rest = text;
 
-	if (!strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
-		rest += strlen(BYTE_ORDER_MARK);
 	for (unsigned int number = 1; !error && rest; number++) {
 		char *line = strsep(&rest, "\n");
 		char place[200];
@@ -85,6 +66,13 @@ static int add_file(struct ledger *ledger, const char *path, struct complaint *c
 		snprintf(place, sizeof(place), "%.160s:%u", path, number);
 		if (*line)
 			error = add_rule(ledger, place, line, complaint);
+	}
+	free(text);
+	if (!error && ledger->rule_count == rules_before) {
+		struct complaint note;
+
+		complain(&note, 0, "'%.300s' has no rule in it.", path);
+		print_complaint(&note);
 	}
 	return error;
 }

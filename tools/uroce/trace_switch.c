@@ -97,9 +97,10 @@ static int parse_operands(const struct options *options, char **operands, struct
 	const char *pid = operands[0] ? operands[1] : NULL;
 	uint64_t number;
 
-	if (!operands[0] || (strcmp(operands[0], "on") != 0 && strcmp(operands[0], "off") != 0))
+	if (!operands[0] ||
+	    (strcasecmp(operands[0], "on") != 0 && strcasecmp(operands[0], "off") != 0))
 		return complain(complaint, -EINVAL, "say on or off; see `uroce trace --help`");
-	if (!strcmp(operands[0], "on"))
+	if (!strcasecmp(operands[0], "on"))
 		order->scope = options->cm_only ? TRACE_CM : TRACE_ALL;
 	if (!pid)
 		return 0;

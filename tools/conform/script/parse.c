@@ -32,9 +32,9 @@ __attribute__((format(printf, 2, 3))) static int refuse(struct parser *parser, c
 
 static bool parse_packet_name(enum service service, const char *text, uint64_t *value)
 {
-	bool is_rnr = !strcmp(text, "RNR_NAK");
+	bool is_rnr = !strcasecmp(text, "RNR_NAK");
 
-	if (is_rnr || !strcmp(text, "NAK")) {
+	if (is_rnr || !strcasecmp(text, "NAK")) {
 		*value = opcode_find(SERVICE_RC, OPERATION_ACK, IS_ONLY) |
 			 (is_rnr ? AETH_RNR_NAK : AETH_NAK) << 8;
 		return true;
@@ -42,8 +42,8 @@ static bool parse_packet_name(enum service service, const char *text, uint64_t *
 	for (*value = 0; *value <= UINT8_MAX; ++*value) {
 		const char *name = opcode_table[*value].name;
 
-		if (name && (!strcmp(text, name) || (opcode_service(*value) == service &&
-						     !strcmp(text, strchr(name, '_') + 1))))
+		if (name && (!strcasecmp(text, name) || (opcode_service(*value) == service &&
+							 !strcasecmp(text, strchr(name, '_') + 1))))
 			return true;
 	}
 	return false;
@@ -58,7 +58,7 @@ static int parse_value(struct parser *parser, enum field field, const char *text
 	if (field == FIELD_PACKET && parse_packet_name(parser->service, text, value))
 		return 0;
 	for (const struct name *name = info->names; name && name->text; name++)
-		if (!strcmp(text, name->text)) {
+		if (!strcasecmp(text, name->text)) {
 			*value = name->value;
 			return 0;
 		}
@@ -102,7 +102,7 @@ static int parse_field(struct parser *parser, struct step *step, char *word)
 	char set[] = "1";
 
 	for (enum field field = 0; field < FIELD_COUNT; field++) {
-		if (!(allowed & FIELD_BIT(field)) || strcmp(name, field_table[field].name) != 0)
+		if (!(allowed & FIELD_BIT(field)) || strcasecmp(name, field_table[field].name) != 0)
 			continue;
 		if (!value && field_table[field].most != 1)
 			return refuse(parser, "%s needs a value, as in %s=1", name, name);
@@ -119,7 +119,7 @@ static int parse_words(struct parser *parser, struct step *step, char *line)
 	int error = 0;
 
 	*step = (struct step){ .line = parser->mistake->line };
-	while (word && step->verb < end && strcmp(word, verb_table[step->verb].name) != 0)
+	while (word && step->verb < end && strcasecmp(word, verb_table[step->verb].name) != 0)
 		step->verb++;
 	if (!word || step->verb == end)
 		return refuse(parser, "'%.60s' is not a statement", word ? word : "");
@@ -234,7 +234,8 @@ static int parse_line(struct parser *parser, struct script *script, const char *
 	length -= length && text[length - 1] == '\r';
 	for (size_t i = 0; i < length; i++)
 		if (iscntrl((unsigned char)text[i]) && text[i] != '\t')
-			return refuse(parser, "the line has a control character");
+			return refuse(parser, "the line has a control character, U+%04X",
+				      (unsigned int)text[i]);
 	memcpy(line, text, length);
 	line[length] = '\0';
 	strsep(&comment, "#");
