@@ -24,9 +24,11 @@ struct decoder {
 
 static void report_message(struct messages *messages, const struct message *message)
 {
-	const struct decoder *decoder = container_of(messages, struct decoder, messages);
+	struct decoder *decoder = container_of(messages, struct decoder, messages);
 
-	if (decoder->options->json)
+	if (decoder->options->html)
+		page_add_operation(&decoder->page, message);
+	else if (decoder->options->json)
 		print_message_json(message);
 	else
 		print_message(message, decoder->origin);
@@ -41,7 +43,9 @@ static void report_loss(struct flows *flows, const struct loss *loss)
 		return;
 	decoder->losses++;
 	messages_add_loss(&decoder->messages, loss);
-	if (!options->html)
+	if (options->html)
+		page_add_loss(&decoder->page, loss);
+	else
 		notes_add_loss(&decoder->notes, loss);
 }
 
@@ -71,7 +75,8 @@ static void show(struct decoder *decoder, const struct rdma_frame *frame)
 	decoder->shown++;
 	decoder->retransmissions += flows->sighting.is_retransmission;
 	if (options->html)
-		page_add_packet(&decoder->page, flows, frame, flow, decoder->origin);
+		page_add_packet(&decoder->page, flows, frame, flow,
+				messages_add(&decoder->messages, frame, &flows->sighting));
 	else if (options->messages)
 		messages_add(&decoder->messages, frame, &flows->sighting);
 	else if (options->json)
@@ -90,7 +95,7 @@ static int show_all(struct decoder *decoder, const char *path, struct complaint 
 	decoder->frame = reader_next(&decoder->reader);
 	if (!decoder->frame)
 		return 0;
-	decoder->origin = decoder->frame->time;
+	decoder->origin = decoder->page.origin = decoder->frame->time;
 	error = html ? page_open(&decoder->page, html, path, complaint) : 0;
 	if (error)
 		return error;
@@ -100,6 +105,7 @@ static int show_all(struct decoder *decoder, const char *path, struct complaint 
 	if (!html)
 		return 0;
 	checker_finish(&decoder->checker);
+	messages_finish(&decoder->messages);
 	return page_close(&decoder->page, &decoder->flows, decoder->reader.problem, complaint);
 }
 
@@ -115,7 +121,8 @@ static int decode(struct decoder *decoder, const char *path, struct complaint *c
 	has_memory &= messages_init(&decoder->messages, report_message);
 	if (has_memory)
 		error = show_all(decoder, path, complaint);
-	messages_finish(&decoder->messages);
+	if (!decoder->page.file) /* or else the page has taken the last messages */
+		messages_finish(&decoder->messages);
 	if (!options->html)
 		print_totals(decoder->losses, decoder->retransmissions,
 			     options->messages ? NULL : &decoder->notes);

@@ -2,14 +2,14 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 
-#include "pcap/messages/messages.h"
 #include "provider/os/private_file.h"
 #include "tools/capture/decode/fields.h"
 #include "tools/report/markup.h"
 
-/* The build makes these of page.css, page.html and page.js. */
+/* The build makes these of the files in page/. */
 extern const unsigned char page_css[], page_html[], page_js[];
 
 static int cannot_write(const struct page *page, struct complaint *complaint)
@@ -41,12 +41,20 @@ int page_open(struct page *page, const char *path, const char *capture, struct c
 	if (is_same_file(path, is_input ? "/dev/stdin" : capture))
 		return complain(complaint, -EINVAL, "--html would overwrite the capture %.200s",
 				path);
+	page->shapes = calloc(PAGE_SHAPES, sizeof(*page->shapes));
+	if (!page->shapes)
+		return complain(complaint, -ENOMEM, "out of memory");
 	page->file = private_file_create(path);
-	if (!page->file)
-		return cannot_write(page, complaint);
+	if (!page->file) {
+		int error = cannot_write(page, complaint);
+
+		free(page->shapes);
+		return error;
+	}
 	fputs("<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
 	      "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
-	      "style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n<title>",
+	      "style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n"
+	      "<meta name=\"viewport\" content=\"width=device-width\">\n<title>",
 	      page->file);
 	put_markup(page->file, is_input ? "standard input" : capture);
 	fprintf(page->file,
@@ -67,7 +75,22 @@ int page_open(struct page *page, const char *path, const char *capture, struct c
 	return 0;
 }
 
-/* Packets of one shape have the same fields, so their names are written only once. */
+static bool have_same_names(const struct fields *one, const struct fields *other)
+{
+	for (unsigned int i = 0; i < one->count && i < other->count; i++)
+		if (one->all[i].name != other->all[i].name)
+			return false;
+	return one->count == other->count;
+}
+
+static bool have_same_value(const struct field *one, const struct field *other)
+{
+	if (one->text && other->text)
+		return !strcmp(one->text, other->text);
+	return !one->text && !other->text && one->value == other->value;
+}
+
+/* A shape is one packet's fields in full. Later packets of its kind give only what differs. */
 static unsigned int put_shape(struct page *page, const struct rdma_frame *frame,
 			      const struct fields *fields)
 {
@@ -76,9 +99,9 @@ static unsigned int put_shape(struct page *page, const struct rdma_frame *frame,
 
 	if (frame->is_cm)
 		shape = 512 + 2 * frame->cm.kind + packet_has(&frame->packet, HAS_IMMEDIATE);
-	if (page->has_shape[shape])
+	if (have_same_names(&page->shapes[shape], fields))
 		return shape;
-	page->has_shape[shape] = true;
+	fields_collect(&page->shapes[shape], frame);
 	json = begin_record(page, "shape");
 	json_unsigned(json, NULL, shape);
 	for (const struct field *field = fields->all; field < fields->all + fields->count;
@@ -87,6 +110,7 @@ static unsigned int put_shape(struct page *page, const struct rdma_frame *frame,
 		json_string(json, NULL, field->header);
 		json_string(json, NULL, field->name);
 		json_unsigned(json, NULL, field->hex_digits);
+		add_field_value(json, NULL, field);
 		json_end(json);
 	}
 	json_end(json);
@@ -131,15 +155,20 @@ static void put_owner(struct json *json, const struct flows *flows, const struct
 }
 
 void page_add_packet(struct page *page, const struct flows *flows, const struct rdma_frame *frame,
-		     const struct flow *flow, uint64_t origin)
+		     const struct flow *flow, uint64_t operation)
 {
+	const struct sighting *seen = &flows->sighting;
 	struct line name = { 0 }, summary = { 0 };
 	struct fields fields;
 	unsigned int shape;
 	struct json *json;
 
+	page->retransmissions += seen->is_retransmission;
+	if (frame->time > page->origin)
+		page->duration = max_u64(page->duration, frame->time - page->origin);
 	if (page->packets++ >= MAX_PAGE_PACKETS)
 		return;
+	page->last_frame = frame->number;
 	fields_collect(&fields, frame);
 	line_add_packet_name(&name, frame);
 	line_add_packet_summary(&summary, frame);
@@ -147,13 +176,92 @@ void page_add_packet(struct page *page, const struct flows *flows, const struct 
 	json = begin_record(page, "packet");
 	json_unsigned(json, NULL, frame->number);
 	json_unsigned(json, NULL, frame->segment);
-	json_signed(json, NULL, (int64_t)(frame->time - origin));
+	json_signed(json, NULL, (int64_t)(frame->time - page->origin));
 	put_owner(json, flows, frame, flow);
 	json_string(json, NULL, name.text);
 	json_string(json, NULL, summary.text);
 	json_unsigned(json, NULL, shape);
-	for (unsigned int i = 0; i < fields.count; i++)
+	json_unsigned(json, NULL, operation);
+	for (unsigned int i = 0; i < fields.count; i++) {
+		if (have_same_value(&fields.all[i], &page->shapes[shape].all[i]))
+			continue;
+		json_unsigned(json, NULL, i);
 		add_field_value(json, NULL, &fields.all[i]);
+	}
+	json_end(json);
+	if (!seen->is_retransmission)
+		return;
+	json = begin_record(page, "repeat");
+	json_unsigned(json, NULL, seen->repeats_frame);
+	json_unsigned(json, NULL, seen->repeats_after);
+	json_end(json);
+}
+
+static bool is_past_limit(const struct page *page, uint64_t frame)
+{
+	return page->packets >= MAX_PAGE_PACKETS && frame > page->last_frame;
+}
+
+/* The other statuses say that all went well, or that the capture cannot tell. */
+static bool has_failed(const struct message *message)
+{
+	static const char *const harmless[] = { "ok", "sent", "duplicate", "cut-short" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(harmless); i++)
+		if (!strcmp(message->status, harmless[i]))
+			return false;
+	return true;
+}
+
+void page_add_operation(struct page *page, const struct message *message)
+{
+	struct json *json;
+
+	page->operations++;
+	page->failures += has_failed(message);
+	page->bytes += message->bytes;
+	if (is_past_limit(page, message->first_frame))
+		return;
+	json = begin_record(page, "op");
+	json_unsigned(json, NULL, message->id);
+	json_unsigned(json, NULL, message->first_frame);
+	json_signed(json, NULL, (int64_t)(message->time - page->origin));
+	json_string(json, NULL, message->service);
+	json_string(json, NULL, message->operation);
+	json_unsigned(json, NULL, message->dest_qp);
+	json_unsigned(json, NULL, message->psn);
+	json_unsigned(json, NULL, message->bytes);
+	json_unsigned(json, NULL, message->packets);
+	if (message->latency == NEVER)
+		json_null(json, NULL);
+	else
+		json_unsigned(json, NULL, message->latency);
+	json_unsigned(json, NULL, message->retries);
+	json_unsigned(json, NULL, message->losses);
+	json_string(json, NULL, message->status);
+	json_unsigned(json, NULL, has_failed(message));
+	json_unsigned(json, NULL, message->is_partial);
+	json_unsigned(json, NULL, message->is_cut);
+	json_end(json);
+}
+
+void page_add_loss(struct page *page, const struct loss *loss)
+{
+	struct json *json;
+
+	page->losses++;
+	if (is_past_limit(page, loss->frame))
+		return;
+	json = begin_record(page, "loss");
+	json_unsigned(json, NULL, loss->frame);
+	json_unsigned(json, NULL, loss->segment);
+	json_string(json, NULL, loss_terms[loss->kind].name);
+	json_string(json, NULL, loss_terms[loss->kind].text);
+	json_unsigned(json, NULL, loss->psn);
+	json_unsigned(json, NULL, loss->is_missing);
+	json_unsigned(json, NULL, loss->shown_by);
+	json_unsigned(json, NULL, loss->requests->index);
+	json_unsigned(json, NULL, loss->flow != loss->requests);
 	json_end(json);
 }
 
@@ -163,7 +271,9 @@ void page_add_finding(struct page *page, const struct finding *finding,
 	bool is_current = frame && finding->frame == frame->number;
 	struct json *json;
 
-	if (is_current && page->packets >= MAX_PAGE_PACKETS)
+	if (!page->findings[finding->rule].count++)
+		page->findings[finding->rule].first_frame = finding->frame;
+	if (is_past_limit(page, finding->frame))
 		return;
 	json = begin_record(page, "finding");
 	json_unsigned(json, NULL, finding->frame);
@@ -171,6 +281,31 @@ void page_add_finding(struct page *page, const struct finding *finding,
 	json_unsigned(json, NULL, finding->rule);
 	json_string(json, NULL, finding->expected);
 	json_string(json, NULL, finding->seen);
+	json_end(json);
+}
+
+static void put_totals(struct page *page, const char *problem)
+{
+	struct json *json;
+
+	for (int rule = 0; rule < RULE_COUNT; rule++) {
+		json = begin_record(page, "count");
+		json_unsigned(json, NULL, rule);
+		json_unsigned(json, NULL, page->findings[rule].count);
+		json_unsigned(json, NULL, page->findings[rule].first_frame);
+		json_end(json);
+	}
+	json = begin_record(page, "totals");
+	json_begin_object(json, NULL);
+	json_unsigned(json, "packets", page->packets);
+	json_unsigned(json, "duration", page->duration);
+	json_unsigned(json, "operations", page->operations);
+	json_unsigned(json, "failures", page->failures);
+	json_unsigned(json, "bytes", page->bytes);
+	json_unsigned(json, "losses", page->losses);
+	json_unsigned(json, "retransmissions", page->retransmissions);
+	json_string(json, "problem", problem);
+	json_end(json);
 	json_end(json);
 }
 
@@ -189,11 +324,9 @@ int page_close(struct page *page, const struct flows *flows, const char *problem
 		json_signed(json, NULL, index_of(flow->peer));
 		json_end(json);
 	}
-	json = begin_record(page, "end");
-	json_unsigned(json, NULL, page->packets);
-	json_string(json, NULL, problem);
-	json_end(json);
-	json_end(json);
+	put_totals(page, problem);
+	json_end(&page->json);
+	free(page->shapes);
 	fprintf(page->file, "</script>\n<script>\n%s</script>\n</html>\n", page_js);
 	if (page->packets > MAX_PAGE_PACKETS)
 		fprintf(stderr,

@@ -1,0 +1,162 @@
+"""Headless Chromium and Firefox, each driven by its own protocol."""
+import fcntl
+import json
+import os
+import socket
+import subprocess
+import time
+
+QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+
+
+def wait_for(condition, what):
+    deadline = time.monotonic() + 90
+    while not (result := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(what)
+        time.sleep(0.01)
+    return result
+
+
+class Browser:
+    def open(self, url):
+        """Loads the page afresh, even if only the fragment differs."""
+        self.run("window.isStale = true")
+        if url.split("#")[0] == self.run("location.href").split("#")[0]:
+            self.navigate("about:blank")
+        self.navigate(url)
+        self.wait_until_loaded()
+
+    def reload(self):
+        self.run("window.isStale = true")
+        self.refresh()
+        self.wait_until_loaded()
+
+    def wait_until_loaded(self):
+        wait_for(lambda: self.run("!window.isStale && document.readyState == 'complete'"), "load")
+
+    def close(self):
+        self.process.kill()
+        self.process.wait()
+
+
+class Chromium(Browser):
+    """The DevTools protocol, on descriptors 3 and 4."""
+
+    program = "chromium"
+
+    def __init__(self, profile):
+        self.socket, far = socket.socketpair()
+        spare = fcntl.fcntl(far, fcntl.F_DUPFD, 10)
+        flags = "--headless --no-sandbox --disable-gpu --remote-debugging-pipe --no-first-run"
+        command = [self.program, *flags.split(), f"--user-data-dir={profile}", "about:blank"]
+        redirect = ["bash", "-c", f'exec "$@" 3<&{spare} 4>&{spare}', "bash"]
+        self.process = subprocess.Popen(redirect + command, pass_fds=[spare], **QUIET)
+        os.close(spare)
+        far.close()
+        self.pending, self.serial, self.session, self.events = b"", 0, {}, set()
+        target = self.call("Target.createTarget", url="about:blank")
+        self.session = self.call("Target.attachToTarget", flatten=True, **target)
+        self.call("Page.enable")
+        self.call("Emulation.setFocusEmulationEnabled", enabled=True)
+
+    def receive(self):
+        while b"\0" not in self.pending:
+            data = self.socket.recv(1 << 20)
+            if not data:
+                raise EOFError("Chromium has ended")
+            self.pending += data
+        text, self.pending = self.pending.split(b"\0", 1)
+        message = json.loads(text)
+        self.events.add(message.get("method"))
+        return message
+
+    def call(self, method, **params):
+        self.serial += 1
+        request = {"id": self.serial, "method": method, "params": params, **self.session}
+        self.socket.sendall(json.dumps(request).encode() + b"\0")
+        while (reply := self.receive()).get("id") != self.serial:
+            pass
+        if "error" in reply or "exceptionDetails" in reply["result"]:
+            raise RuntimeError(reply)
+        return reply["result"]
+
+    def load(self, method, **params):
+        self.events.clear()
+        self.call(method, **params)
+        while "Page.loadEventFired" not in self.events:
+            self.receive()
+
+    def navigate(self, url):
+        self.load("Page.navigate", url=url)
+
+    def refresh(self):
+        self.load("Page.reload")
+
+    def run(self, expression):
+        reply = self.call("Runtime.evaluate", expression=expression, returnByValue=True)
+        return reply["result"].get("value")
+
+    def press(self, keys):
+        for key in keys:
+            name, text = ("Enter", "\r") if key == "\n" else (key, key)
+            self.call("Input.dispatchKeyEvent", type="keyDown", key=name, text=text)
+            self.call("Input.dispatchKeyEvent", type="keyUp", key=name)
+
+    def resize(self, width, height):
+        size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
+        self.call("Emulation.setDeviceMetricsOverride", **size)
+
+
+class Firefox(Browser):
+    """Marionette, on a port that Firefox chooses."""
+
+    program = "firefox-esr"
+
+    def __init__(self, profile):
+        settings = {"marionette.port": 0, "fission.autostart": False}
+        lines = (f'user_pref("{name}", {json.dumps(value)});\n' for name, value in settings.items())
+        (profile / "user.js").write_text("".join(lines))
+        command = [self.program, "--headless", "--marionette", "--profile", profile]
+        self.process = subprocess.Popen(command, **QUIET)
+        file = profile / "MarionetteActivePort"
+        port = wait_for(lambda: file.exists() and file.read_text(), "Firefox's port")
+        self.stream = socket.create_connection(("127.0.0.1", int(port))).makefile("rwb")
+        self.receive()
+        self.call("NewSession")
+
+    def receive(self):
+        length = b""
+        while (digit := self.stream.read(1)) not in b":":
+            length += digit
+        return json.loads(self.stream.read(int(length)))
+
+    def call(self, command, **params):
+        text = json.dumps([0, 1, "WebDriver:" + command, params]).encode()
+        self.stream.write(b"%d:%s" % (len(text), text))
+        self.stream.flush()
+        _, _, error, result = self.receive()
+        if error:
+            raise RuntimeError(error)
+        return result
+
+    def navigate(self, url):
+        self.call("Navigate", url=url)
+
+    def refresh(self):
+        self.call("Refresh")
+
+    def run(self, expression):
+        script = "return window.eval(arguments[0])"
+        return self.call("ExecuteScript", script=script, args=[expression])["value"]
+
+    def press(self, keys):
+        keys = keys.replace("\n", "\ue006")
+        strokes = [{"type": way, "value": key} for key in keys for way in ("keyDown", "keyUp")]
+        self.call("PerformActions", actions=[{"type": "key", "id": "keys", "actions": strokes}])
+
+    def resize(self, width, height):
+        self.call("SetWindowRect", width=width, height=height)
+
+
+BROWSERS = {"chromium": Chromium, "firefox": Firefox}
