@@ -210,4 +210,5 @@ class Decode(unittest.TestCase):
         self.assertFalse((self.folder / "page.html").exists())
 
 
-unittest.main()
+if __name__ == "__main__":
+    unittest.main()

@@ -7,6 +7,7 @@ import subprocess
 import time
 
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+IS_LOADED = "document.readyState == 'complete' && location.search"
 
 
 def wait_for(condition, what):
@@ -19,21 +20,13 @@ def wait_for(condition, what):
 
 
 class Browser:
+    loads = 0
+
     def open(self, url):
-        """Loads the page afresh, even if only the fragment differs."""
-        self.run("window.isStale = true")
-        if url.split("#")[0] == self.run("location.href").split("#")[0]:
-            self.navigate("about:blank")
-        self.navigate(url)
-        self.wait_until_loaded()
-
-    def reload(self):
-        self.run("window.isStale = true")
-        self.refresh()
-        self.wait_until_loaded()
-
-    def wait_until_loaded(self):
-        wait_for(lambda: self.run("!window.isStale && document.readyState == 'complete'"), "load")
+        """The query makes it a new address, so that nothing of the last visit is restored."""
+        self.loads += 1
+        self.navigate(f"{url}?{self.loads}")
+        wait_for(lambda: self.run(IS_LOADED) == f"?{self.loads}", url)
 
     def close(self):
         self.process.kill()
@@ -49,6 +42,7 @@ class Chromium(Browser):
         self.socket, far = socket.socketpair()
         spare = fcntl.fcntl(far, fcntl.F_DUPFD, 10)
         flags = "--headless --no-sandbox --disable-gpu --remote-debugging-pipe --no-first-run"
+        flags += " --process-per-site --disable-features=RenderDocument,BackForwardCache"
         command = [self.program, *flags.split(), f"--user-data-dir={profile}", "about:blank"]
         redirect = ["bash", "-c", f'exec "$@" 3<&{spare} 4>&{spare}', "bash"]
         self.process = subprocess.Popen(redirect + command, pass_fds=[spare], **QUIET)
@@ -90,7 +84,7 @@ class Chromium(Browser):
     def navigate(self, url):
         self.load("Page.navigate", url=url)
 
-    def refresh(self):
+    def reload(self):
         self.load("Page.reload")
 
     def run(self, expression):
@@ -117,7 +111,7 @@ class Firefox(Browser):
         settings = {"marionette.port": 0, "fission.autostart": False}
         lines = (f'user_pref("{name}", {json.dumps(value)});\n' for name, value in settings.items())
         (profile / "user.js").write_text("".join(lines))
-        command = [self.program, "--headless", "--marionette", "--profile", profile]
+        command = [self.program, "--headless", "--marionette", "--profile", profile, "about:blank"]
         self.process = subprocess.Popen(command, **QUIET)
         file = profile / "MarionetteActivePort"
         port = wait_for(lambda: file.exists() and file.read_text(), "Firefox's port")
@@ -143,12 +137,20 @@ class Firefox(Browser):
     def navigate(self, url):
         self.call("Navigate", url=url)
 
-    def refresh(self):
+    def reload(self):
         self.call("Refresh")
 
     def run(self, expression):
-        script = "return window.eval(arguments[0])"
-        return self.call("ExecuteScript", script=script, args=[expression])["value"]
+        """In a script element, since Marionette's own scripts do not see the page's constants."""
+        source = f"document.currentScript.dataset.result = JSON.stringify([{expression}])"
+        script = """const node = document.createElement("script");
+            node.text = arguments[0];
+            document.head.appendChild(node).remove();
+            return node.dataset.result;"""
+        result = self.call("ExecuteScript", script=script, args=[source])["value"]
+        if result is None:
+            raise RuntimeError(f"this failed: {expression}")
+        return json.loads(result)[0]
 
     def press(self, keys):
         keys = keys.replace("\n", "\ue006")

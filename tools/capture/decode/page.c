@@ -202,10 +202,12 @@ static bool is_past_limit(const struct page *page, uint64_t frame)
 	return page->packets >= MAX_PAGE_PACKETS && frame > page->last_frame;
 }
 
-/* The other statuses say that all went well, or that the capture cannot tell. */
+/* By a NAK or a rejection. These statuses say that all went well, or that the capture cannot tell.
+ */
 static bool has_failed(const struct message *message)
 {
-	static const char *const harmless[] = { "ok", "sent", "duplicate", "cut-short" };
+	static const char *const harmless[] = { "ok",	     "sent",	   "duplicate",
+						"cut-short", "unanswered", "incomplete" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(harmless); i++)
 		if (!strcmp(message->status, harmless[i]))

@@ -127,6 +127,7 @@ function arrange(capture) {
 		attach(packetFrom(packets, loss.frame, loss.segment) ?? packets.at(-1), loss);
 	}
 	for (const finding of capture.findings) attach(packetFrom(capture.packets, finding.frame, finding.segment), finding);
+	markRepeats(capture);
 	capture.connections = [...connections.values()];
 	capture.connections.forEach(layOut);
 	capture.marked = capture.connections.flatMap(({ marked }) => marked).sort(byPlace);
@@ -137,6 +138,14 @@ function arrange(capture) {
 function attach(packet, finding) {
 	if (packet?.findings === NONE) packet.findings = [];
 	packet?.findings.push(finding);
+}
+
+// The checker says nothing more of a damaged packet, but the model knows that it is a repeat.
+function markRepeats({ rules, packets }) {
+	const rule = rules.find(({ name }) => name === "retransmission");
+
+	for (const packet of packets)
+		if (packet.repeat && !packet.findings.some((finding) => finding.rule === rule)) attach(packet, { rule, seen: "" });
 }
 
 // A row is a packet, or one before it that the capture lacks.

@@ -39,8 +39,10 @@ function showList(showsOperations) {
 }
 
 function showConnection(connection) {
+	const wasHidden = view.showsOperations;
+
 	showList(false);
-	if (connection === view.connection) return;
+	if (connection === view.connection && !wasHidden) return;
 	view.connection?.button.removeAttribute("aria-current");
 	connection.button.setAttribute("aria-current", "true");
 	connection.button.scrollIntoView({ block: "nearest", inline: "nearest" });

@@ -59,7 +59,7 @@ function plotLatency(capture, span, onPick) {
 		context.fillStyle = colour(tone === "ack" ? "request" : tone);
 		for (const dot of dots.values()) if (dot.tone === tone) context.fillRect(dot.left - size / 2, dot.top - size / 2, size, size);
 	}
-	$("percentiles").textContent = timed.length ? `median ${rank(0.5)}, 99% ${rank(0.99)}, most ${rank(1)}` : "the capture shows none";
+	$("percentiles").textContent = timed.length ? `median ${rank(0.5)}, 99% ${rank(0.99)}, max ${rank(1)}` : "the capture shows none";
 	$("latency").onclick = ({ offsetX, offsetY }) => {
 		const distance = ({ left, top }) => Math.hypot(left - offsetX, top - offsetY);
 		if (dots.size) onPick(firstPacketOf(capture, [...dots.values()].reduce((a, b) => (distance(b) < distance(a) ? b : a)).operation));
@@ -82,7 +82,7 @@ function plotThroughput(capture, span, onPick) {
 	const { context, x, y, inner } = beginPlot($("throughput"), span, [0, 0.5, 1].map((share) => rate(share * most, span.length / bars)));
 	for (const [tone, sums] of [["trouble", all], ["data", fresh]]) {
 		context.fillStyle = colour(tone);
-		sums.forEach((bytes, bar) => context.fillRect(PLOT.left + (bar * inner) / bars, y(0), PLOT.bar - 1, y(bytes / most) - y(0)));
+		sums.forEach((bytes, bar) => context.fillRect(PLOT.left + Math.round((bar * inner) / bars), y(0), PLOT.bar - 1, y(bytes / most) - y(0)));
 	}
 	context.fillStyle = colour("loss");
 	for (const { rules, packet } of capture.marked) if (rules.includes(LOST)) context.fillRect(x(packet.time) - 1, 1, 2, 5);

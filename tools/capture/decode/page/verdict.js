@@ -3,16 +3,16 @@
 function verdictOf({ rules, totals }) {
 	const sum = (tone) => rules.reduce((n, rule) => n + (rule.tone === tone ? rule.total : 0), 0);
 	const facts = [
-		[totals.losses, "loss", "packet lost", "packets lost"],
-		[totals.failures, "loss", "operation not completed", "operations not completed"],
-		[sum("nak"), "trouble", "NAK or rejection", "NAKs or rejections"],
-		[totals.retransmissions, "trouble", "retransmission"],
+		[totals.losses, "packet lost", "packets lost"],
+		[totals.failures, "operation failed", "operations failed"],
+		[sum("nak"), "NAK or rejection", "NAKs or rejections"],
+		[totals.retransmissions, "retransmission"],
 	].filter(([n]) => n);
-	const words = facts.map(([n, , noun, plural]) => count(n, noun, plural)).join(", ");
+	const words = facts.map(([n, noun, plural]) => count(n, noun, plural)).join(", ");
 	const violations = sum("violation");
 
 	if (violations) return ["violation", count(violations, "violation") + " of the protocol." + (words && ` ${words}.`)];
-	if (words) return [facts[0][1], `No violations. ${words}.`];
+	if (words) return [totals.failures ? "loss" : "trouble", `No violations. ${words}.`];
 	return ["data", "No violations, losses or retransmissions" + (sum("unchecked") ? " in what could be checked." : ".")];
 }
 
