@@ -187,6 +187,15 @@ class Decode(unittest.TestCase):
         self.assertEqual([p["form"] for p in self.objects(frames)], forms)
         self.assertEqual(sum(r[0] == "packet" for r in self.page(self.save(frames))[1]), 4)
 
+    def test_the_pages_totals_go_on_past_its_last_packet(self):
+        frames = [request(UC | SEND_ONLY, psn, qp=99) for psn in range(250000)]
+        frames += [request(SEND_ONLY, 0), response(0), request(READ, 1, reth(8))]
+        self.decode("--html", self.folder / "page.html", self.save(frames))
+        text = (self.folder / "page.html").read_text()
+        totals = json.loads(re.search(r'\["totals",(.*?})', text)[1])
+        self.assertEqual(text.count('["packet",'), 250000)
+        self.assertEqual((totals["packets"], totals["losses"]), (len(frames), 1))
+
     def test_the_page_has_findings_and_keeps_the_name_as_text(self):
         name = "<img src=x onerror=alert(1)>.pcap"
         text, records = self.page(self.save([request(SEND_ONLY, 0), response(0, RNR_NAK)], name))

@@ -11,6 +11,7 @@ function verdictOf({ rules, totals }) {
 	const words = facts.map(([n, noun, plural]) => count(n, noun, plural)).join(", ");
 	const violations = sum("violation");
 
+	if (!totals.packets) return ["unchecked", "No packet belongs to that QP."];
 	if (violations) return ["violation", count(violations, "violation") + " of the protocol." + (words && ` ${words}.`)];
 	if (words) return [totals.failures ? "loss" : "trouble", `No violations. ${words}.`];
 	return ["data", "No violations, losses or retransmissions" + (sum("unchecked") ? " in what could be checked." : ".")];
