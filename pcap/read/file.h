@@ -1,11 +1,17 @@
+/* The bytes of a file or a pipe, unpacked if they are gzip, zstd or lz4. */
 #pragma once
 
-#include <stdio.h>
+#include <stddef.h>
+#include <stdint.h>
 
-#define FILE_BUFFER_SIZE (64 << 10)
+struct capture_file;
 
-/*
- * Opens a file, or standard input for "-", and unpacks it if it is gzip. NULL sets errno.
- * `buffer` must last until the file is closed.
- */
-FILE *open_maybe_gzip(const char *path, char buffer[FILE_BUFFER_SIZE]);
+/* `path` may be "-". NULL sets errno. */
+struct capture_file *capture_file_open(const char *path);
+void capture_file_close(struct capture_file *file);
+
+/* Waits for no more than `length` bytes. Fewer come only at the end, or with a problem. */
+size_t capture_file_read(struct capture_file *file, uint8_t *to, size_t length);
+
+/* Why reading or unpacking failed, or NULL. */
+const char *capture_file_problem(const struct capture_file *file);

@@ -2,52 +2,68 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <pcap/pcap.h>
+#include <stdio.h>
+#include <sys/stat.h>
 
-#include "pcap/read/link_layer.h"
+#include "pcap/read/copies.h"
 #include "transport/wire/bytes.h"
 
-/* So that a frame made to look like many runs cannot cost many ICRCs. */
 enum {
-	MAX_SEGMENT_GUESSES = 4
+	/* So that a frame made to look like many runs cannot cost many ICRCs. */
+	MAX_SEGMENT_GUESSES = 4,
+	LOOK_AHEAD_FRAMES = 1 << 14,
 };
 
-bool reader_open(struct reader *reader, const char *path, uint16_t port)
+static void close_file(struct reader *reader)
 {
-	char error[PCAP_ERRBUF_SIZE];
-	const char *name;
-	FILE *file;
+	if (reader->records.file)
+		capture_file_close(reader->records.file);
+	records_close(&reader->records);
+}
 
-	*reader = (struct reader){ .port = port };
-	file = open_maybe_gzip(path, reader->buffer);
-	if (!file) {
-		snprintf(reader->problem, sizeof(reader->problem), "%s", strerror(errno));
-		return false;
-	}
-	reader->pcap =
-		pcap_fopen_offline_with_tstamp_precision(file, PCAP_TSTAMP_PRECISION_NANO, error);
-	if (!reader->pcap) {
-		fclose(file);
-		snprintf(reader->problem, sizeof(reader->problem), "not a pcap or pcapng file (%s)",
-			 error);
-		return false;
-	}
-	reader->link_type = pcap_datalink(reader->pcap);
-	if (link_type_is_known(reader->link_type))
+static bool open_file(struct reader *reader, const char *path)
+{
+	struct capture_file *file = reader->copies ? capture_file_open(path) : NULL;
+
+	if (file && records_start(&reader->records, file))
 		return true;
-	name = pcap_datalink_val_to_name(reader->link_type);
-	snprintf(reader->problem, sizeof(reader->problem),
-		 "its link type, %d (%s), carries no RDMA that we can read", reader->link_type,
-		 name ? name : "unknown");
+	if (file)
+		snprintf(reader->problem, sizeof(reader->problem), "not a pcap or pcapng file (%s)",
+			 reader->records.problem);
+	else
+		snprintf(reader->problem, sizeof(reader->problem), "%s", strerror(errno));
 	reader_close(reader);
 	return false;
 }
 
+/* Whether a capture holds everything twice must be known at its first packet. */
+static bool look_ahead(struct reader *reader, const char *path)
+{
+	while (reader->frames < LOOK_AHEAD_FRAMES && reader_next(reader))
+		continue;
+	close_file(reader);
+	copies_rewind(reader->copies);
+	*reader = (struct reader){ .port = reader->port, .copies = reader->copies };
+	return open_file(reader, path);
+}
+
+bool reader_open(struct reader *reader, const char *path, uint16_t port)
+{
+	struct stat status;
+
+	*reader = (struct reader){ .port = port, .copies = copies_new() };
+	if (!open_file(reader, path))
+		return false;
+	if (!strcmp(path, "-") || stat(path, &status) || !S_ISREG(status.st_mode))
+		return true;
+	return look_ahead(reader, path);
+}
+
 void reader_close(struct reader *reader)
 {
-	if (reader->pcap)
-		pcap_close(reader->pcap);
-	reader->pcap = NULL;
+	close_file(reader);
+	copies_free(reader->copies);
+	reader->copies = NULL;
 }
 
 /* Makes the frame one segment, with the headers that the kernel would have given it. */
@@ -107,38 +123,56 @@ static void next_segment(struct reader *reader)
 	rdma_frame_decode(frame);
 }
 
+static void count_passed_over(struct reader *reader, const struct saved_frame *record)
+{
+	reader->passed_over[reader->route.reason]++;
+	if (reader->route.reason == PASSED_LINK_TYPE)
+		reader->unknown_link_type = record->link_type;
+	if (reader->route.reason == PASSED_OTHER_PORT)
+		reader->other_port = reader->route.other_port;
+}
+
 static bool next_frame(struct reader *reader)
 {
 	struct rdma_frame *frame = &reader->frame;
-	struct pcap_pkthdr *header;
-	const uint8_t *bytes;
-	int result;
+	struct saved_frame record;
 
-	while ((result = pcap_next_ex(reader->pcap, &header, &bytes)) == 1) {
+	while (records_next(&reader->records, &record)) {
 		frame->number = ++reader->frames;
-		if (!link_layer_find(reader->link_type, bytes, header->caplen, reader->port, frame))
+		if (!link_layer_find(&record, reader->port, frame, &reader->route)) {
+			count_passed_over(reader, &record);
 			continue;
+		}
 		frame->segment = 0;
-		frame->time = (uint64_t)header->ts.tv_sec * SECOND + (uint64_t)header->ts.tv_usec;
+		frame->time = record.time;
 		rdma_frame_decode(frame);
 		if (frame->carrier == CARRIER_ROCE_V2 && frame->icrc != ICRC_GOOD &&
 		    frame->icrc != ICRC_NOT_CAPTURED)
 			split_if_run(reader);
 		return true;
 	}
-	if (result == PCAP_ERROR)
+	if (reader->records.problem)
 		snprintf(reader->problem, sizeof(reader->problem),
 			 "the file is cut off or damaged after frame %" PRIu64 " (%s)",
-			 reader->frames, pcap_geterr(reader->pcap));
+			 reader->frames, reader->records.problem);
 	return false;
 }
 
 const struct rdma_frame *reader_next(struct reader *reader)
 {
-	if (reader->run_left)
-		next_segment(reader);
-	else if (reader->problem[0] || !next_frame(reader))
-		return NULL;
+	const struct rdma_frame *frame = &reader->frame;
+
+	for (;;) {
+		if (reader->run_left)
+			next_segment(reader);
+		else if (reader->problem[0] || !next_frame(reader))
+			return NULL;
+		if (frame->form == FORM_NO_BTH ||
+		    !copies_add(reader->copies, frame, reader->route.point))
+			break;
+		reader->passed_over[PASSED_SECOND_SIGHTING]++;
+	}
 	reader->packets++;
-	return &reader->frame;
+	reader->cut_short += !rdma_frame_is_whole(frame);
+	return frame;
 }

@@ -88,7 +88,8 @@ def main():
     if not (shared / "captures").exists():
         skip("$UROCE_SHARED_DIR has no captures", mark=" [shared]")
     for path in sorted(shared.glob("captures*/**/*.pcap")):
-        by_link_type[path.read_bytes()[20:24]].append(path)
+        # The two ends of one run stay apart: merged, their packets would be shown once.
+        by_link_type[path.read_bytes()[20:24], "at-responder" in path.name].append(path)
     for paths in by_link_type.values():
         with tempfile.NamedTemporaryFile() as merged:
             output("mergecap", "-a", "-F", "pcap", "-w", merged.name, *paths)

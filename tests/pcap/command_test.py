@@ -153,8 +153,10 @@ class Check(unittest.TestCase):
             (self.folder / name).write_bytes(save(SENDS))
             self.assertIn(b"RDMA packets: 8,", run(b"", self.folder / name).stdout)
 
-    def test_interfaces_that_libpcap_cannot_mix(self):
-        self.expect_refused(run(pcapng(SENDS, (ETHERNET, RAW_IP))), "an interface has a type")
+    def test_unlike_interfaces(self):
+        frames = [frame[14:] if number % 2 else frame for number, frame in enumerate(SENDS)]
+        report = self.report(pcapng(frames, (ETHERNET, RAW_IP), snaps=(65535, 9000)))
+        self.assertEqual((report["packets"], report["counts"]), (8, {}))
 
     def test_units_of_time(self):
         """A step of 90,000 is a lawful RNR wait in microseconds only."""

@@ -1,5 +1,5 @@
 # decode, check and replay. `uroce` loads them on demand, so that `uroce run` does not wait for
-# libpcap.
+# libarchive.
 file(GLOB sources CONFIGURE_DEPENDS *.c */*.c)
 add_library(uroce_capture MODULE ${sources})
 target_link_libraries(uroce_capture PRIVATE uroce_replay uroce_pcap uroce_report)

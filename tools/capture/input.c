@@ -20,20 +20,47 @@ int input_open(struct reader *reader, const struct options *options, char **oper
 	return 0;
 }
 
+/* Such as "3 not RDMA, 17 seen already at another point". */
+static void describe_passed_over(const struct reader *reader, char *text, size_t size)
+{
+	FILE *file = fmemopen(text, size - 1, "w");
+
+	if (!file)
+		return;
+	for (int kind = 0; kind < PASSED_COUNT; kind++) {
+		if (!reader->passed_over[kind])
+			continue;
+		fprintf(file, "%s%" PRIu64 " %s", ftell(file) ? ", " : "",
+			reader->passed_over[kind], passed_over_kinds[kind].text);
+		if (kind == PASSED_LINK_TYPE)
+			fprintf(file, " (%d)", reader->unknown_link_type);
+		if (kind == PASSED_OTHER_PORT)
+			fprintf(file, " (give --port %u)", reader->other_port);
+	}
+	fclose(file);
+}
+
 int input_close(struct reader *reader, const char *path, struct complaint *complaint)
 {
+	char passed_over[400] = "";
+
 	reader_close(reader);
+	describe_passed_over(reader, passed_over, sizeof(passed_over));
+	fflush(stdout);
 	if (reader->problem[0]) {
 		complain(complaint, 0, "%.150s: %s", path, reader->problem);
-		fflush(stdout);
 		fprintf(stderr, "uroce: %s\n", complaint->text);
 	}
-	if (reader->packets)
-		return 0;
-	return complain(complaint, -ENODATA,
-			"%.200s has no RDMA in its %" PRIu64
-			" frames; if it is RoCEv2 on another UDP port than %u, give --port",
-			path, reader->frames, reader->port);
+	if (!reader->packets)
+		return complain(complaint, -ENODATA,
+				"%.200s has no RDMA in its %" PRIu64 " frames%s%s", path,
+				reader->frames, passed_over[0] ? ": " : "", passed_over);
+	if (passed_over[0])
+		fprintf(stderr, "uroce: passed over: %s\n", passed_over);
+	if (reader->cut_short)
+		fprintf(stderr, "uroce: the capture cut %" PRIu64 " of %" PRIu64 " packets short\n",
+			reader->cut_short, reader->packets);
+	return 0;
 }
 
 int input_read(struct reader *reader, frame_taker *take, const struct options *options,

@@ -1,0 +1,124 @@
+"""Every reference capture, in every form, gives the result of its clean original.
+
+usage: forms_test.py UROCE REFERENCE-DIR [SHARED-DIR]
+"""
+
+import gzip
+import json
+import re
+import select
+import struct
+import subprocess
+import sys
+import tempfile
+import unittest
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+sys.dont_write_bytecode = True
+import forms  # noqa: E402
+
+UROCE, REFERENCE = sys.argv[1], Path(sys.argv[2])
+SHARED = [path for top in sys.argv[3:] for path in Path(top).glob("captures*/**/*.pcap")]
+SENDS = forms.load(REFERENCE / "rxe" / "rc-send.pcap")
+
+
+def run(data, *command):
+    with tempfile.NamedTemporaryFile() as file:
+        file.write(data)
+        file.flush()
+        return subprocess.run([UROCE, *command, file.name], capture_output=True, timeout=60)
+
+
+def check(data):
+    return json.loads(run(data, "check", "--json").stdout)
+
+
+def without_frame_numbers(output):
+    return re.sub(rb'"\w*(frame|repeats)\w*": ?\d+', b"", output)
+
+
+def results(data):
+    report = json.loads(run(data, "check", "--json").stdout or "{}")
+    return (
+        [report.get(name) for name in ("packets", "counts", "cut_off")],
+        without_frame_numbers(run(data, "decode", "--json").stdout),
+        without_frame_numbers(run(data, "decode", "--json", "--messages").stdout),
+    )
+
+
+def forms_that_differ(path):
+    frames = (forms.load(path) or [])[:300]
+    if not frames:
+        return []
+    clean = results(forms.pcap(frames))
+    # RoCEv1 is not IP, which these two carry.
+    skipped = (
+        ("gre-ip", "mpls") if any(f[12:14] not in b"\x08\0\x86\xdd" for _, f in frames) else ()
+    )
+    return [
+        f"{path}: {name}"
+        for name, data in forms.forms(frames)
+        if name not in skipped and results(data) != clean
+    ]
+
+
+class Forms(unittest.TestCase):
+    maxDiff = None
+
+    def test_every_capture_in_every_form(self):
+        with ThreadPoolExecutor(2) as pool:
+            paths = [*REFERENCE.glob("*/*.pcap"), *SHARED]
+            self.assertEqual(sum(pool.map(forms_that_differ, paths), []), [])
+
+    def test_a_reference_capture_loses_no_retransmission(self):
+        for path in REFERENCE.glob("*/*.pcap"):
+            self.assertEqual(check(path.read_bytes())["passed_over"], {}, path)
+
+    def test_two_ends_on_one_interface(self):
+        for path in REFERENCE.glob("*/rc-send-ipv6.pcap"):
+            frames = forms.load(path)
+            merged = forms.pcap(forms.twice(frames, bytes, bytes, 5000000))
+            self.assertEqual(results(merged), results(forms.pcap(frames)))
+
+    def test_an_identical_retry_stays(self):
+        time, frame = forms.load(REFERENCE / "rxe" / "rc-send-ipv6.pcap")[0]
+        retries = [(time + number * 70000000, frame) for number in range(8)]
+        self.assertEqual(check(forms.pcap(retries))["packets"], 8)
+        both = forms.twice(retries, bytes, forms.routed, 1000)
+        self.assertEqual(check(forms.pcap(both))["packets"], 8)
+
+    def test_what_is_passed_over_is_named(self):
+        frame = SENDS[0][1]
+        others = {
+            "not_rdma": (forms.ipv4(6, bytes(20)), "1 not RDMA"),
+            "unknown_tunnel": (forms.gre(0, 0x1234, frame), "tunnel"),
+            "fragment": (frame[:20] + b"\x20\0" + frame[22:], "fragments"),
+            "cut_before_bth": (frame[:38], "before the BTH"),
+            "other_port": (frame[:36] + struct.pack(">H", 5000) + frame[38:], "--port 5000"),
+        }
+        for name, (other, words) in others.items():
+            result = run(forms.pcap([*SENDS, (0, other)]), "check", "--json")
+            self.assertEqual(json.loads(result.stdout)["passed_over"], {name: 1})
+            self.assertIn(words, result.stderr.decode())
+            refusal = run(forms.pcap([(0, other)]), "decode")
+            self.assertEqual(refusal.returncode, 2)
+            self.assertIn(words, refusal.stderr.decode())
+
+    def test_damage_is_never_silent(self):
+        wrong_crc = bytearray(gzip.compress(forms.pcap(SENDS)))
+        wrong_crc[-6] ^= 1
+        for data in wrong_crc, *(data[:-3] for _, data in forms.forms(SENDS)):
+            self.assertRegex(run(data, "check").stderr, b"cut off or damaged|cannot read")
+
+    def test_a_pipe_is_decoded_as_it_comes(self):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+        with subprocess.Popen([UROCE, "decode", "--json", "-"], **pipes) as decoder:
+            decoder.stdin.write(forms.pcap([]))
+            for number, frame in enumerate(SENDS, 1):
+                decoder.stdin.write(forms.pcap([frame])[24:])
+                self.assertTrue(select.select([decoder.stdout], [], [], 60)[0])
+                self.assertEqual(json.loads(decoder.stdout.readline())["frame"], number)
+
+
+unittest.main(argv=sys.argv[:1])
