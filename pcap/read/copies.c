@@ -26,7 +26,7 @@ struct known_packet {
 	uint32_t points[MAX_POINTS];
 	uint16_t counts[MAX_POINTS];
 	uint16_t sendings;
-	bool has_icrc, is_corrupt;
+	bool has_icrc, is_corrupt, is_answer;
 };
 
 /*
@@ -35,7 +35,10 @@ struct known_packet {
  */
 struct pair {
 	uint64_t key, first_source, last_packet;
-	uint64_t packets, repeated, repeated_at_once, repeated_answers;
+	uint64_t packets, answers; /* different ones */
+	/* Of those, the ones that their first point has seen an even number of times. */
+	uint64_t even_packets, even_answers;
+	uint64_t repeated_at_once;
 	uint16_t last_id;
 	bool reuses_ids, is_settled, is_doubled;
 };
@@ -135,11 +138,38 @@ static bool is_answer(const struct rdma_frame *frame, bool is_from_second_host)
 	return operation >= FIRST_RESPONSE && operation <= LAST_RESPONSE;
 }
 
+static bool is_nearly_all(uint64_t part, uint64_t whole)
+{
+	return part && part * 5 >= whole * 4;
+}
+
+/* Go-back-N too may repeat most requests, but neither evenly nor with most of the answers. */
 static bool looks_doubled(const struct pair *pair, uint64_t enough)
 {
-	return (pair->repeated_at_once && pair->repeated_at_once * 5 >= pair->packets * 4) ||
-	       (pair->packets >= enough && pair->repeated_answers &&
-		pair->repeated * 5 >= pair->packets * 4);
+	return is_nearly_all(pair->repeated_at_once, pair->packets) ||
+	       (pair->packets >= enough && is_nearly_all(pair->even_packets, pair->packets) &&
+		is_nearly_all(pair->even_answers, pair->answers));
+}
+
+static void note_first(struct pair *pair, const struct known_packet *known, uint16_t id)
+{
+	pair->packets++;
+	pair->answers += known->is_answer;
+	pair->reuses_ids |= id >= FIRST_COUNTED_ID && id == pair->last_id;
+	pair->last_id = id;
+}
+
+static void note_repeat(struct pair *pair, const struct known_packet *known, uint64_t time)
+{
+	if (known->counts[0] % 2) {
+		pair->even_packets -= pair->even_packets > 0;
+		pair->even_answers -= known->is_answer && pair->even_answers;
+		return;
+	}
+	pair->even_packets++;
+	pair->even_answers += known->is_answer;
+	pair->repeated_at_once += known->counts[0] == 2 && known->key == pair->last_packet &&
+				  time && time - known->first_time < AT_ONCE;
 }
 
 bool copies_add(struct copies *copies, const struct rdma_frame *frame, uint64_t point)
@@ -150,21 +180,17 @@ bool copies_add(struct copies *copies, const struct rdma_frame *frame, uint64_t 
 	struct pair *pair = &copies->pairs[pair_key % PAIRS];
 	struct known_packet *known =
 		find_or_add(copies, frame, packet_key(frame, source, destination));
-	unsigned int count = count_at(known, (uint32_t)(point ^ point >> 32));
+	uint32_t mark = (uint32_t)(point ^ point >> 32);
+	unsigned int count = count_at(known, mark);
 	uint16_t id = frame->envelope.ip_id;
 
 	if (pair->key != pair_key)
 		*pair = (struct pair){ .key = pair_key, .first_source = source };
 	if (!known->sendings) {
-		pair->packets++;
-		pair->reuses_ids |= id >= FIRST_COUNTED_ID && id == pair->last_id;
-		pair->last_id = id;
-	} else if (count == 2) {
-		pair->repeated++;
-		pair->repeated_at_once += frame->time &&
-					  frame->time - known->first_time < AT_ONCE &&
-					  known->key == pair->last_packet && !known->counts[1];
-		pair->repeated_answers += is_answer(frame, source != pair->first_source);
+		known->is_answer = is_answer(frame, source != pair->first_source);
+		note_first(pair, known, id);
+	} else if (mark == known->points[0]) {
+		note_repeat(pair, known, frame->time);
 	}
 	pair->last_packet = known->key;
 	/* A sender that counts its IDs gives a retransmission a new one. */

@@ -90,6 +90,7 @@ static bool found(const struct cursor *cursor, const uint8_t *headers, size_t le
 	return true;
 }
 
+/* NOLINTBEGIN(misc-no-recursion): tunnels nest, up to MAX_TUNNELS. */
 static bool from_ethernet(struct cursor *cursor, struct rdma_frame *frame)
 {
 	const uint8_t *header = take(cursor, ETHERNET_LENGTH);
@@ -399,6 +400,8 @@ static bool from_ip(struct cursor *cursor, struct rdma_frame *frame)
 
 	return version == 4 ? from_ipv4(cursor, frame) : version == 6 && from_ipv6(cursor, frame);
 }
+
+/* NOLINTEND(misc-no-recursion) */
 
 static bool from_bsd_loopback(struct cursor *cursor, struct rdma_frame *frame)
 {

@@ -88,6 +88,16 @@ class Forms(unittest.TestCase):
         both = forms.twice(retries, bytes, forms.routed, 1000)
         self.assertEqual(check(forms.pcap(both))["packets"], 8)
 
+    def test_going_back_over_nearly_everything_is_not_doubling(self):
+        """Every request comes twice, and so does one ACK of several."""
+        frames = [f for _, f in forms.load(REFERENCE / "rxe" / "rc-send-ipv6.pcap")]
+        request, ack = frames[0], next(frame for frame in frames if frame[62] == 0x11)
+        requests = [request[:73] + bytes([psn]) + request[74:] for psn in range(40)]
+        acks = [ack[:73] + bytes([psn]) + ack[74:] for psn in (0, 0, 10, 20, 39)]
+        timed = [(n * 100000, frame) for n, frame in enumerate(requests * 2 + acks)]
+        for seen in timed, forms.twice(timed, bytes, forms.routed, 1000):
+            self.assertEqual(check(forms.pcap(seen))["packets"], len(timed))
+
     def test_what_is_passed_over_is_named(self):
         frame = SENDS[0][1]
         others = {
