@@ -192,7 +192,7 @@ class Decode(unittest.TestCase):
         frames += [request(SEND_ONLY, 0), response(0), request(READ, 1, reth(8))]
         self.decode("--html", self.folder / "page.html", self.save(frames))
         text = (self.folder / "page.html").read_text()
-        totals = json.loads(re.search(r'\["totals",(.*?})', text)[1])
+        totals = json.loads(re.search(r'\["totals",(.*})', text)[1])
         self.assertEqual(text.count('["packet",'), 250000)
         self.assertEqual((totals["packets"], totals["losses"]), (len(frames), 1))
 

@@ -186,6 +186,11 @@ class Behaviour(unittest.TestCase):
         self.assertTrue(text_of("file").endswith(self.NAME))
         self.assertEqual(browser.run("document.images.length"), 0)
 
+    def test_frames_that_are_passed_over_or_cut_are_counted(self):
+        tcp = send(0)[:9] + bytes([6]) + send(0)[10:]
+        browser.open(page_of(save([tcp, send(0), send(1)[:-6]])))
+        self.assertRegex(text_of("notice"), "passed over: 1 not RDMA.*cut 1 packet short")
+
     def test_go_to_frame(self):
         self.expect("g1,000\n", "1000")
         for nonsense in "12x", "1,00", "9999":

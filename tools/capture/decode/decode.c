@@ -106,7 +106,7 @@ static int show_all(struct decoder *decoder, const char *path, struct complaint 
 		return 0;
 	checker_finish(&decoder->checker);
 	messages_finish(&decoder->messages);
-	return page_close(&decoder->page, &decoder->flows, decoder->reader.problem, complaint);
+	return page_close(&decoder->page, &decoder->flows, &decoder->reader, complaint);
 }
 
 static int decode(struct decoder *decoder, const char *path, struct complaint *complaint)

@@ -286,7 +286,7 @@ void page_add_finding(struct page *page, const struct finding *finding,
 	json_end(json);
 }
 
-static void put_totals(struct page *page, const char *problem)
+static void put_totals(struct page *page, const struct reader *reader)
 {
 	struct json *json;
 
@@ -306,12 +306,19 @@ static void put_totals(struct page *page, const char *problem)
 	json_unsigned(json, "bytes", page->bytes);
 	json_unsigned(json, "losses", page->losses);
 	json_unsigned(json, "retransmissions", page->retransmissions);
-	json_string(json, "problem", problem);
+	json_unsigned(json, "cutShort", reader->cut_short);
+	json_string(json, "problem", reader->problem);
+	json_begin_object(json, "passedOver");
+	for (int kind = 0; kind < PASSED_COUNT; kind++)
+		if (reader->passed_over[kind])
+			json_unsigned(json, passed_over_kinds[kind].text,
+				      reader->passed_over[kind]);
+	json_end(json);
 	json_end(json);
 	json_end(json);
 }
 
-int page_close(struct page *page, const struct flows *flows, const char *problem,
+int page_close(struct page *page, const struct flows *flows, const struct reader *reader,
 	       struct complaint *complaint)
 {
 	struct json *json;
@@ -326,7 +333,7 @@ int page_close(struct page *page, const struct flows *flows, const char *problem
 		json_signed(json, NULL, index_of(flow->peer));
 		json_end(json);
 	}
-	put_totals(page, problem);
+	put_totals(page, reader);
 	json_end(&page->json);
 	free(page->shapes);
 	fprintf(page->file, "</script>\n<script>\n%s</script>\n</html>\n", page_js);

@@ -5,6 +5,7 @@
 
 #include "pcap/check/checker.h"
 #include "pcap/messages/messages.h"
+#include "pcap/read/reader.h"
 #include "provider/text/complaint.h"
 #include "provider/text/json.h"
 
@@ -27,10 +28,10 @@ struct page {
 	} findings[RULE_COUNT];
 };
 
-/* These two return 0, or a negative errno with the complaint. `problem` may be empty. */
+/* These two return 0, or a negative errno with the complaint. */
 int page_open(struct page *page, const char *path, const char *capture,
 	      struct complaint *complaint);
-int page_close(struct page *page, const struct flows *flows, const char *problem,
+int page_close(struct page *page, const struct flows *flows, const struct reader *reader,
 	       struct complaint *complaint);
 
 /* `operation` is the id of the packet's message, or 0. */

@@ -19,6 +19,7 @@ function verdictOf({ rules, totals }) {
 
 function drawVerdict(capture, onRule) {
 	const { totals, packets, connections } = capture;
+	const passedOver = Object.entries(totals.passedOver).map(([why, n]) => `${grouped(n)} ${why}`);
 	const notices = [totals.problem];
 	const rules = [{ ...LOST, total: totals.losses }, ...capture.rules].filter(({ total }) => total).sort(byTone);
 
@@ -28,6 +29,8 @@ function drawVerdict(capture, onRule) {
 		count(totals.packets, "packet"), count(totals.operations, "operation"), scaled(totals.bytes, "B"),
 		count(connections.length, "connection"), duration(totals.duration),
 	].join(" \u00b7 ");
+	if (passedOver.length) notices.push(`Frames passed over: ${passedOver.join(", ")}.`);
+	if (totals.cutShort) notices.push(`The capture cut ${count(totals.cutShort, "packet")} short.`);
 	if (totals.packets > packets.length)
 		notices.push(`The verdict covers all packets; the lists, plots and connections only the first ${grouped(packets.length)}.`);
 	$("notice").append(...notices.filter(Boolean).map((notice) => element("div", "", notice)));
