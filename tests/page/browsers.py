@@ -108,7 +108,18 @@ class Firefox(Browser):
     program = "firefox-esr"
 
     def __init__(self, profile):
-        settings = {"marionette.port": 0, "fission.autostart": False}
+        # All but the port only save time.
+        settings = {
+            "marionette.port": 0,
+            "fission.autostart": False,
+            "dom.ipc.processPrelaunch.enabled": False,
+            "browser.sessionhistory.max_total_viewers": 0,
+            "browser.newtabpage.enabled": False,
+            "browser.newtab.preload": False,
+            "places.history.enabled": False,
+            "ui.prefersReducedMotion": 1,
+            "layout.frame_rate": 5,
+        }
         lines = (f'user_pref("{name}", {json.dumps(value)});\n' for name, value in settings.items())
         (profile / "user.js").write_text("".join(lines))
         command = [self.program, "--headless", "--marionette", "--profile", profile, "about:blank"]
