@@ -61,7 +61,7 @@ test_bad_usage() {
 	refuses "unknown flag '--adr'" --adr 127.0.0.1
 	refuses "--addr needs a value" --addr
 	refuses "--help takes no value" --help=1
-	refuses "bad --addr 'a?b'" --addr $'a\nb'
+	refuses "bad --addr 'a<U+000A>b'" --addr $'a\nb'
 	refuses "1 to 65535" --port 0
 	refuses "1 to 65535" --port 65536
 	refuses "256, 512" --mtu 1500

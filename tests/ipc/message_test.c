@@ -82,5 +82,5 @@ TEST(a_complaint_is_one_line)
 	struct complaint complaint;
 
 	CHECK_EQUAL(complain(&complaint, -EIO, "bad '%s'", "a\nb\033"), -EIO);
-	CHECK(!strcmp(complaint.text, "bad 'a?b?'"));
+	CHECK(!strcmp(complaint.text, "bad 'a<U+000A>b<U+001B>'"));
 }
