@@ -14,7 +14,7 @@ COMMON = ["provider/os/", "provider/text/", "provider/host/", "provider/ipc/"]
 # Outside transport/, the engine is known by its API alone, where its structures are opaque.
 ENGINE = ["transport/engine/api/", "transport/wire/", "transport/observe/"]
 NIC = ["provider/nic/nic.h", "provider/nic/call.h"]
-INSTRUMENT = [*COMMON, *ENGINE, *NIC, "provider/nic/instrument.h"]
+INSTRUMENT = [*COMMON, *ENGINE, *NIC, "provider/nic/instrument.h", "provider/instruments/common/"]
 
 # What a folder may include, besides itself and transport/base/.
 MAY_USE: dict[str, list[str]] = {
@@ -42,6 +42,7 @@ MAY_USE: dict[str, list[str]] = {
         "transport/driver/driver.h",
     ],
     "provider/verbs/": [*COMMON, *ENGINE, *NIC, "provider/memory/"],
+    "provider/instruments/common/": [*INSTRUMENT, "provider/memory/checkers.h"],
     "provider/instruments/explain/": INSTRUMENT,
     "provider/instruments/faults/": [
         *INSTRUMENT,

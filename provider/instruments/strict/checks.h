@@ -6,7 +6,7 @@
 
 #include <inttypes.h>
 
-#include "provider/instruments/strict/site.h"
+#include "provider/instruments/common/site.h"
 #include "provider/nic/instrument.h"
 #include "provider/os/pages.h"
 #include "provider/text/names.h"

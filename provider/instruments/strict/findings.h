@@ -6,7 +6,7 @@
 
 #include <stdatomic.h>
 
-#include "provider/instruments/strict/site.h"
+#include "provider/instruments/common/site.h"
 
 extern atomic_uint findings_unprinted;
 

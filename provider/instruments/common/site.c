@@ -1,4 +1,4 @@
-#include "provider/instruments/strict/site.h"
+#include "provider/instruments/common/site.h"
 
 #include <dlfcn.h>
 #include <errno.h>
