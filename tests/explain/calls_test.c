@@ -116,6 +116,17 @@ CASE(topping_up_a_receive_queue_is_no_mistake)
 	CHECK_EQUAL(lines_said(), 0);
 }
 
+CASE(nor_is_it_when_a_message_arrives_meanwhile)
+{
+	struct endpoint *self = begin(&rc_shape);
+
+	send_to_peer(self);
+	receive_anything(self->peer);
+	PERFORM(self, request_for(self, IBV_WR_SEND, SMALL), IBV_WC_SUCCESS);
+	overfill_receive_queue(self->peer, 31);
+	CHECK_EQUAL(lines_said(), 0);
+}
+
 CASE(too_many_sges_or_inline_bytes)
 {
 	struct endpoint *self = begin(&rc_shape);

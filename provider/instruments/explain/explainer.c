@@ -217,11 +217,15 @@ static bool is_probe(const struct explainer *explainer, const struct event *even
 	       !strcmp(event->fault.field, "max_inline_data");
 }
 
-/* Middleware refills a receive queue by posting until it is full, which is no mistake. */
+/*
+ * Middleware refills a receive queue by posting until it is full, which is no mistake. It has
+ * polled receives before, and a few more may complete while it posts.
+ */
 static bool is_top_up(const struct scene *scene, const struct fault *fault)
 {
-	return fault->cause == CAUSE_QUEUE_FULL && fault->field && fault->seen == fault->wanted &&
-	       scene->qp && !scene->qp->srq && scene->qp->receives.taken;
+	return fault->cause == CAUSE_QUEUE_FULL && fault->field &&
+	       2 * fault->seen > fault->wanted && scene->qp && !scene->qp->srq &&
+	       scene->qp->receives.taken > fault->wanted - fault->seen;
 }
 
 static void explain_refusal(struct explainer *explainer, const struct scene *scene,
