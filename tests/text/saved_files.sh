@@ -31,5 +31,7 @@ for form in clean cr crlf bom utf16 upper no-break; do
 	printf '# PURPOSE\nqp RC\n' | save $form >script.conform
 	says PURPOSE conform --list script.conform
 done
+printf '# left\xe2\x80\xaeright\xc2\x9b\nqp RC\n' >script.conform
+says 'left<U+202E>right<U+009B>' conform --list script.conform
 says "'/dev/zero' is too large" run --fault-file /dev/zero -- true
 says "'/dev/null' has no rule" run --fault-file /dev/null --fault bad -- true

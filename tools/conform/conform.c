@@ -24,6 +24,15 @@ struct session {
 };
 
 ENTRY const size_t options_size = sizeof(struct options);
+static void list_script(const char *name, const char *purpose)
+{
+	struct complaint line;
+
+	/* It shows invisible characters by their codes. */
+	complain(&line, 0, "%-38s %s", name, purpose);
+	puts(line.text);
+}
+
 ENTRY subcommand_function conform_entry;
 
 static void find_parts(struct session *session)
@@ -262,7 +271,7 @@ int conform_entry(struct options *options, char **operands, struct complaint *co
 	if (!status && !options->conform.list)
 		status = play_and_report(&session, &catalog, complaint);
 	for (size_t i = 0; !status && options->conform.list && i < catalog.count; i++)
-		printf("%-38s %s\n", catalog.entries[i].name, catalog.entries[i].script.purpose);
+		list_script(catalog.entries[i].name, catalog.entries[i].script.purpose);
 	catalog_free(&catalog);
 	return status;
 }
