@@ -14,6 +14,10 @@ enum {
 	FIRST_COUNTED_ID = 128,
 	/* Nanoseconds. No sender retries so soon. */
 	AT_ONCE = 5000,
+	/* Shorter than any round trip, so other packets in between make no retry of it. */
+	NO_ROUND_TRIP = 500,
+	/* An answer that comes again so soon is hardly the work of a timeout. */
+	QUICKLY = 1000000,
 	/* So many packets must speak for doubling: in a look ahead, and on the way. */
 	ENOUGH_AHEAD = 4,
 	ENOUGH_SO_FAR = 32,
@@ -38,9 +42,10 @@ struct pair {
 	uint64_t packets, answers; /* different ones */
 	/* Of those, the ones that their first point has seen an even number of times. */
 	uint64_t even_packets, even_answers;
+	uint64_t paired_answers; /* seen exactly twice */
 	uint64_t repeated_at_once;
 	uint16_t last_id;
-	bool reuses_ids, is_settled, is_doubled;
+	bool has_quick_pair, reuses_ids, is_settled, is_doubled;
 };
 
 struct copies {
@@ -143,12 +148,19 @@ static bool is_nearly_all(uint64_t part, uint64_t whole)
 	return part && part * 5 >= whole * 4;
 }
 
+/* If one direction is lost, retries repeat everything: but many times, or with one late ACK. */
+static bool has_paired_answers(const struct pair *pair)
+{
+	return pair->paired_answers * 2 >= pair->answers &&
+	       (pair->paired_answers > 1 || pair->has_quick_pair);
+}
+
 /* Go-back-N too may repeat most requests, but neither evenly nor with most of the answers. */
 static bool looks_doubled(const struct pair *pair, uint64_t enough)
 {
 	return is_nearly_all(pair->repeated_at_once, pair->packets) ||
 	       (pair->packets >= enough && is_nearly_all(pair->even_packets, pair->packets) &&
-		is_nearly_all(pair->even_answers, pair->answers));
+		is_nearly_all(pair->even_answers, pair->answers) && has_paired_answers(pair));
 }
 
 static void note_first(struct pair *pair, const struct known_packet *known, uint16_t id)
@@ -161,15 +173,25 @@ static void note_first(struct pair *pair, const struct known_packet *known, uint
 
 static void note_repeat(struct pair *pair, const struct known_packet *known, uint64_t time)
 {
+	uint64_t lag = time - known->first_time;
+
 	if (known->counts[0] % 2) {
+		pair->paired_answers -=
+			known->is_answer && known->counts[0] == 3 && pair->paired_answers;
 		pair->even_packets -= pair->even_packets > 0;
 		pair->even_answers -= known->is_answer && pair->even_answers;
 		return;
 	}
 	pair->even_packets++;
 	pair->even_answers += known->is_answer;
-	pair->repeated_at_once += known->counts[0] == 2 && known->key == pair->last_packet &&
-				  time && time - known->first_time < AT_ONCE;
+	if (known->counts[0] != 2)
+		return;
+	pair->paired_answers += known->is_answer;
+	pair->has_quick_pair |= known->is_answer && lag < QUICKLY;
+	if (known->key == pair->last_packet)
+		pair->repeated_at_once += time && lag < AT_ONCE;
+	else /* Equal times may only mean a coarse clock. */
+		pair->repeated_at_once += lag && lag < NO_ROUND_TRIP;
 }
 
 bool copies_add(struct copies *copies, const struct rdma_frame *frame, uint64_t point)

@@ -25,6 +25,7 @@ struct capture_file {
 	struct archive *archive;
 	z_stream gzip;
 	const char *problem;
+	int64_t fed;	   /* bytes given to libarchive */
 	size_t unread;	   /* of `packed`, which was read to see how the file begins */
 	const uint8_t *at; /* unpacked, and not yet taken */
 	size_t left;
@@ -80,9 +81,11 @@ static bool unpack_gzip(struct capture_file *file)
 static la_ssize_t feed_archive(struct archive *archive, void *context, const void **bytes)
 {
 	struct capture_file *file = context;
+	la_ssize_t length = (la_ssize_t)read_packed(file);
 
 	*bytes = file->packed;
-	return (la_ssize_t)read_packed(file);
+	file->fed += length;
+	return length;
 }
 
 static void note_archive_problem(struct capture_file *file)
@@ -103,7 +106,8 @@ static bool unpack_archive(struct capture_file *file)
 	if (result == ARCHIVE_OK)
 		return true;
 	file->left = 0;
-	if (result != ARCHIVE_EOF)
+	/* libarchive takes whatever follows an lz4 frame, and is not one, for the end. */
+	if (result != ARCHIVE_EOF || archive_filter_bytes(file->archive, -1) < file->fed)
 		note_archive_problem(file);
 	return false;
 }

@@ -20,6 +20,8 @@ import forms  # noqa: E402
 
 UROCE, REFERENCE = sys.argv[1], Path(sys.argv[2])
 SHARED = [path for top in sys.argv[3:] for path in Path(top).glob("captures*/**/*.pcap")]
+CONTAINERS = (*forms.WRAPPINGS, "gzip", "zstd", "lz4", "sections")
+DAMAGED = b"cut off or damaged|cannot read"
 SENDS = forms.load(REFERENCE / "rxe" / "rc-send.pcap")
 
 
@@ -51,15 +53,29 @@ def forms_that_differ(path):
     frames = (forms.load(path) or [])[:300]
     if not frames:
         return []
-    clean = results(forms.pcap(frames))
+    plain = forms.pcap(frames)
+    packets = run(plain, "decode", "--json").stdout
+    clean = results(plain) if REFERENCE in path.parents else None
+
+    def is_clean(name, data):
+        # The commands share one reader, so the decoded packets speak for them in most forms.
+        if clean and name == "two-ends":
+            return results(data) == clean
+        result = run(data, "decode", "--json")
+        same = bytes if name in CONTAINERS else without_frame_numbers
+        return same(result.stdout) == same(packets) and not re.search(DAMAGED, result.stderr)
+
     # RoCEv1 is not IP, which these two carry.
     skipped = (
         ("gre-ip", "mpls") if any(f[12:14] not in b"\x08\0\x86\xdd" for _, f in frames) else ()
     )
+    # Other captures are there for their traffic, which matters only to telling copies apart.
+    if not clean:
+        skipped = CONTAINERS
     return [
         f"{path}: {name}"
         for name, data in forms.forms(frames)
-        if name not in skipped and results(data) != clean
+        if name not in skipped and not is_clean(name, data)
     ]
 
 
@@ -68,7 +84,7 @@ class Forms(unittest.TestCase):
 
     def test_every_capture_in_every_form(self):
         with ThreadPoolExecutor(2) as pool:
-            paths = [*REFERENCE.glob("*/*.pcap"), *SHARED]
+            paths = {p.read_bytes(): p for p in (*SHARED, *REFERENCE.glob("*/*.pcap"))}.values()
             self.assertEqual(sum(pool.map(forms_that_differ, paths), []), [])
 
     def test_a_reference_capture_loses_no_retransmission(self):
@@ -98,6 +114,17 @@ class Forms(unittest.TestCase):
         for seen in timed, forms.twice(timed, bytes, forms.routed, 1000):
             self.assertEqual(check(forms.pcap(seen))["packets"], len(timed))
 
+    def test_retries_after_lost_acks_are_not_doubling(self):
+        """The responder's side sees every request and the ACK as often as each other."""
+        frames = [f for _, f in forms.load(REFERENCE / "rxe" / "rc-send-ipv6.pcap")]
+        request, ack = frames[0], next(frame for frame in frames if frame[62] == 0x11)
+        one_try = [request[:73] + bytes([psn]) + request[74:] for psn in range(12)] + [ack]
+        for tries in 2, 8:
+            timed = [(n * 67000000, frame) for n in range(1, tries + 1) for frame in one_try]
+            self.assertEqual(check(forms.pcap(timed))["packets"], len(timed))
+        both = forms.twice(timed[: len(one_try)], bytes, bytes, 50000)
+        self.assertEqual(check(forms.pcap(both))["packets"], len(one_try))
+
     def test_what_is_passed_over_is_named(self):
         frame = SENDS[0][1]
         others = {
@@ -111,6 +138,8 @@ class Forms(unittest.TestCase):
             result = run(forms.pcap([*SENDS, (0, other)]), "check", "--json")
             self.assertEqual(json.loads(result.stdout)["passed_over"], {name: 1})
             self.assertIn(words, result.stderr.decode())
+            replay = run(forms.pcap([*SENDS, (0, other)]), "replay", "--json")
+            self.assertEqual(json.loads(replay.stdout)["passed_over"], {name: 1})
             refusal = run(forms.pcap([(0, other)]), "decode")
             self.assertEqual(refusal.returncode, 2)
             self.assertIn(words, refusal.stderr.decode())
@@ -119,7 +148,15 @@ class Forms(unittest.TestCase):
         wrong_crc = bytearray(gzip.compress(forms.pcap(SENDS)))
         wrong_crc[-6] ^= 1
         for data in wrong_crc, *(data[:-3] for _, data in forms.forms(SENDS)):
-            self.assertRegex(run(data, "check").stderr, b"cut off or damaged|cannot read")
+            self.assertRegex(run(data, "check").stderr, DAMAGED)
+
+    def test_damage_between_compressed_frames_is_not_the_end(self):
+        plain = forms.pcap(SENDS)
+        for program in "gzip", "zstd", "lz4":
+            first, second = forms.compress(program, plain), forms.compress(program, plain[24:])
+            self.assertFalse(check(first + second)["cut_off"], program)
+            for rest in second[:2], b"?" + second[1:]:
+                self.assertRegex(run(first + rest, "check").stderr, DAMAGED, program)
 
     def test_a_pipe_is_decoded_as_it_comes(self):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}

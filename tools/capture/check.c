@@ -101,14 +101,7 @@ static void print_json(const struct report *report)
 	json_string(&json, "file", report->path);
 	json_unsigned(&json, "frames", report->reader.frames);
 	json_unsigned(&json, "packets", report->reader.packets);
-	json_unsigned(&json, "cut_short", report->reader.cut_short);
-	json_begin_object(&json, "passed_over");
-	for (int kind = 0; kind < PASSED_COUNT; kind++)
-		if (report->reader.passed_over[kind])
-			json_unsigned(&json, passed_over_kinds[kind].name,
-				      report->reader.passed_over[kind]);
-	json_end(&json);
-	json_bool(&json, "cut_off", report->reader.problem[0]);
+	input_add_omissions(&json, &report->reader);
 	json_unsigned(&json, "violations", checker_count(checker, CLASS_VIOLATION));
 	json_unsigned(&json, "losses", checker->flows.losses);
 	json_begin_object(&json, "counts");

@@ -63,6 +63,18 @@ int input_close(struct reader *reader, const char *path, struct complaint *compl
 	return 0;
 }
 
+void input_add_omissions(struct json *json, const struct reader *reader)
+{
+	json_unsigned(json, "cut_short", reader->cut_short);
+	json_begin_object(json, "passed_over");
+	for (int kind = 0; kind < PASSED_COUNT; kind++)
+		if (reader->passed_over[kind])
+			json_unsigned(json, passed_over_kinds[kind].name,
+				      reader->passed_over[kind]);
+	json_end(json);
+	json_bool(json, "cut_off", reader->problem[0]);
+}
+
 int input_read(struct reader *reader, frame_taker *take, const struct options *options,
 	       char **operands, struct complaint *complaint)
 {

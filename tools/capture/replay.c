@@ -154,7 +154,7 @@ static void print_json(const struct report *report)
 	json_break_lines(&json);
 	json_string(&json, "file", report->path);
 	json_unsigned(&json, "packets", report->reader.packets);
-	json_bool(&json, "cut_off", report->reader.problem[0]);
+	input_add_omissions(&json, &report->reader);
 	json_unsigned(&json, "left_out", replay->left_out);
 	json_unsigned(&json, "compared", replay->compared);
 	json_unsigned(&json, "differences", replay->differences);
