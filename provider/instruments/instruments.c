@@ -2,9 +2,14 @@
 #include "provider/nic/instrument.h"
 
 extern const struct instrument_type faults_instrument, trace_instrument, stat_instrument,
-	explain_instrument, strict_instrument;
+	explain_instrument, waits_instrument, strict_instrument;
 
 const struct instrument_type *const instrument_types[] = {
-	&faults_instrument,  &trace_instrument,	 &stat_instrument,
-	&explain_instrument, &strict_instrument, NULL,
+	&faults_instrument,
+	&trace_instrument,
+	&stat_instrument,
+	&explain_instrument,
+	&waits_instrument,
+	&strict_instrument,
+	NULL,
 };

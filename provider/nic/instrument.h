@@ -15,6 +15,7 @@ struct instrument;
 enum diagnosis_kind {
 	DIAGNOSIS_NIC_FAILED,
 	DIAGNOSIS_MISSED_WAKEUP,   /* of a CQ */
+	DIAGNOSIS_LONG_WAIT,	   /* in which nothing fails */
 	DIAGNOSIS_DESTROY_BLOCKED, /* by events that are not acknowledged */
 	DIAGNOSIS_OLD_PAGES,	   /* of an MR were used */
 	DIAGNOSIS_LOST_PAGES,	   /* were needed, so the request fails */

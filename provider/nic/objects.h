@@ -49,6 +49,11 @@ struct event_source {
 	const uint32_t *acknowledged;	 /* libibverbs counts here; NULL if there are no events */
 };
 
+enum poll_result {
+	POLLED_NOTHING = 1,
+	POLLED_SOMETHING = 2,
+};
+
 /* It is the `owner` of the engine's part. */
 struct object {
 	const struct object_type *type;
@@ -63,6 +68,7 @@ struct object {
 	};
 	uint32_t number; /* by which users know it: a QP's number, an MR's lkey, a CQ's handle */
 	int last_polled; /* of a CQ: what the last poll returned */
+	unsigned int poll_results; /* of a CQ: each that there has been since this was cleared */
 	struct event_source async, completion;
 };
 

@@ -155,6 +155,7 @@ int nic_poll(struct object *cq, int most, struct ibv_wc *completions)
 	count = nic->instruments.any.polled ? take_one_by_one(cq, most, completions)
 					    : cq_poll(cq->cq, most, completions);
 	cq->last_polled = count;
+	cq->poll_results |= count ? POLLED_SOMETHING : POLLED_NOTHING;
 	end_poll(nic, count > 0 ? &completions[count - 1] : NULL);
 	return count;
 }
@@ -166,6 +167,7 @@ int nic_poll_entry(struct object *cq, struct cqe *cqe)
 
 	begin_poll(nic, cq->cq);
 	count = cq->last_polled = take_entry(cq, cqe);
+	cq->poll_results |= count ? POLLED_SOMETHING : POLLED_NOTHING;
 	end_poll(nic, count > 0 ? &cqe->wc : NULL);
 	return count;
 }

@@ -16,13 +16,15 @@
 
 #define MAX_WATCHES 64
 #define DESTROY_SECONDS 2
+#define WAIT_SECONDS 3
 /* librdmacm's private id, which holds the condition that it waits on, is smaller than this. */
 #define ID_BYTES 1024
 
 struct watch {
 	uint64_t until; /* or 0 if it is free */
 	struct channel channel;
-	pid_t thread; /* that destroys an id; or 0 for a channel */
+	pid_t thread; /* that destroys an id or waits for an event; or 0 for a channel */
+	void (*look_at_wait)(const struct channel *channel);
 	uint64_t uid;
 	uint32_t events;
 };
@@ -98,6 +100,8 @@ static bool look_around(void)
 	for (const struct watch *watch = watches; watch < watches + MAX_WATCHES; watch++)
 		if (watch->until && !watch->thread)
 			look_at_channel(&watch->channel);
+		else if (watch->until && watch->until <= now && watch->look_at_wait)
+			watch->look_at_wait(&watch->channel);
 		else if (watch->until && watch->until <= now)
 			look_at_destroy(watch);
 	return goes_on;
@@ -195,4 +199,12 @@ void lookout_watch_destroy(uint64_t uid, uint32_t events)
 			     .thread = gettid(),
 			     .uid = uid,
 			     .events = events });
+}
+
+void lookout_watch_wait(const struct channel *channel, void (*look)(const struct channel *channel))
+{
+	add(&(struct watch){ .until = clock_now() + WAIT_SECONDS * SECOND,
+			     .channel = *channel,
+			     .thread = gettid(),
+			     .look_at_wait = look });
 }

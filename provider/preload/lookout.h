@@ -11,3 +11,6 @@ void lookout_watch_channel(const struct channel *channel);
 
 /* This thread goes on to wait until `events` of librdmacm's id at `uid` are acknowledged. */
 void lookout_watch_destroy(uint64_t uid, uint32_t events);
+
+/* Calls `look` in a few seconds, from another thread. */
+void lookout_watch_wait(const struct channel *channel, void (*look)(const struct channel *channel));

@@ -9,8 +9,10 @@
 #include <unistd.h>
 
 #include "provider/os/output.h"
+#include "provider/preload/connections.h"
 #include "provider/preload/explanations.h"
 #include "provider/preload/lookout.h"
+#include "provider/preload/spent_events.h"
 #include "transport/base/address.h"
 #include "transport/base/util.h"
 
@@ -106,6 +108,7 @@ static int get_event(struct exchange *exchange)
 
 		if (error != -EAGAIN)
 			return error;
+		spent_events_note_wait(exchange->channel);
 		error = channel_await_token(exchange->channel);
 		if (error)
 			return error;
@@ -189,6 +192,9 @@ static int run(struct exchange *exchange)
 	}
 	error = command->run ? command->run(exchange) : pass_on(exchange);
 	explanation_print(&exchange->result.explanation);
+	spent_events_follow(exchange->channel, &exchange->call, &exchange->result, error);
+	if (!error)
+		connections_follow(&exchange->call, &exchange->result);
 	if (!error && response)
 		memcpy((void *)(uintptr_t)response, exchange->result.out,
 		       min_u64(exchange->result.out_length, exchange->call.out_length));

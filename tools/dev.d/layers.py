@@ -52,6 +52,7 @@ MAY_USE: dict[str, list[str]] = {
     "provider/instruments/stat/": INSTRUMENT,
     "provider/instruments/strict/": [*INSTRUMENT, "provider/memory/checkers.h"],
     "provider/instruments/trace/": INSTRUMENT,
+    "provider/instruments/waits/": [*INSTRUMENT, "provider/nic/event_queue.h"],
     "provider/instruments/": ["provider/nic/instrument.h"],
     "provider/agent/": [*COMMON, *ENGINE, "provider/faults/", "transport/cm/", "transport/link/"],
     "pcap/": ["transport/wire/", "transport/engine/", "transport/observe/"],

@@ -1,0 +1,158 @@
+#include "provider/instruments/waits/sleepers.h"
+
+#include <dirent.h>
+#include <limits.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/select.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "provider/nic/instrument.h"
+
+static void add(struct sleepers *sleepers, int fd, bool is_edge_triggered)
+{
+	struct stat status;
+
+	if (sleepers->count < MAX_AWAITED && !fstat(fd, &status) && S_ISFIFO(status.st_mode))
+		sleepers->awaited[sleepers->count++] =
+			(struct awaited){ status.st_dev, status.st_ino, is_edge_triggered };
+}
+
+/* The thread may have woken since, and its memory may be gone. */
+static bool copy_in(void *to, uint64_t from, size_t size)
+{
+	return syscall(SYS_process_vm_readv, gettid(), &(struct iovec){ to, size }, 1UL,
+		       &(struct iovec){ (void *)(uintptr_t)from, size }, 1UL, 0UL) == (long)size;
+}
+
+static void in_read(struct sleepers *sleepers, uint64_t fd, uint64_t buffer)
+{
+	add(sleepers, (int)fd, false);
+}
+
+static void in_poll(struct sleepers *sleepers, uint64_t array, uint64_t count)
+{
+	struct pollfd entries[MAX_AWAITED] = { 0 };
+
+	count = min_u64(count, MAX_AWAITED);
+	if (!copy_in(entries, array, count * sizeof(*entries)))
+		return;
+	for (uint64_t i = 0; i < count; i++)
+		if (entries[i].events & POLLIN)
+			add(sleepers, entries[i].fd, false);
+}
+
+static void in_select(struct sleepers *sleepers, uint64_t count, uint64_t readable)
+{
+	fd_set set = { 0 };
+
+	count = min_u64(count, FD_SETSIZE);
+	if (!copy_in(&set, readable, div_round_up(count, NFDBITS) * sizeof(fd_mask)))
+		return;
+	for (int fd = 0; fd < (int)count; fd++)
+		if (FD_ISSET(fd, &set))
+			add(sleepers, fd, false);
+}
+
+static void in_epoll(struct sleepers *sleepers, uint64_t fd, uint64_t buffer)
+{
+	char text[256];
+	FILE *file;
+
+	snprintf(text, sizeof(text), "/proc/thread-self/fdinfo/%d", (int)fd);
+	file = fopen(text, "re");
+	if (!file)
+		return;
+	while (fgets(text, sizeof(text), file)) {
+		const char *mask = strstr(text, "events:");
+		unsigned long events = mask ? strtoul(mask + strlen("events:"), NULL, 16) : 0;
+
+		if (!strncmp(text, "tfd:", strlen("tfd:")) && events & EPOLLIN)
+			add(sleepers, (int)strtol(text + strlen("tfd:"), NULL, 10),
+			    events & EPOLLET);
+	}
+	fclose(file);
+}
+
+static const struct {
+	long number;
+	void (*add_awaited)(struct sleepers *sleepers, uint64_t first, uint64_t second);
+} calls[] = {
+	{ SYS_read, in_read },		{ SYS_ppoll, in_poll },	   { SYS_pselect6, in_select },
+	{ SYS_epoll_pwait, in_epoll },
+#ifdef SYS_epoll_pwait2
+	{ SYS_epoll_pwait2, in_epoll },
+#endif
+#ifdef SYS_poll /* arm64 has none of these */
+	{ SYS_poll, in_poll },		{ SYS_select, in_select }, { SYS_epoll_wait, in_epoll },
+#endif
+};
+
+static void look_at_thread(struct sleepers *sleepers, long thread)
+{
+	uint64_t first, second;
+	char text[256];
+	long number;
+	FILE *file;
+	char *rest;
+
+	snprintf(text, sizeof(text), "/proc/self/task/%ld/syscall", thread);
+	file = fopen(text, "re");
+	if (!file)
+		return;
+	if (!fgets(text, sizeof(text), file))
+		text[0] = '\0';
+	fclose(file);
+	number = strtol(text, &rest, 10);
+	if (rest == text) {
+		sleepers->any_runs = true;
+		return;
+	}
+	first = strtoull(rest, &rest, 16);
+	second = strtoull(rest, NULL, 16);
+	for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
+		if (calls[i].number == number)
+			calls[i].add_awaited(sleepers, first, second);
+}
+
+static void look(struct sleepers *sleepers)
+{
+	const struct dirent *entry;
+	DIR *threads;
+
+	sleepers->has_looked = true;
+	sleepers->any_runs = !nic_is_progress_thread();
+	threads = sleepers->any_runs ? NULL : opendir("/proc/self/task");
+	if (!threads)
+		return;
+	while (!sleepers->any_runs && (entry = readdir(threads))) {
+		long thread = strtol(entry->d_name, NULL, 10);
+
+		if (thread && thread != gettid())
+			look_at_thread(sleepers, thread);
+	}
+	closedir(threads);
+}
+
+const struct awaited *sleepers_find(struct sleepers *sleepers, const struct event_queue *queue)
+{
+	struct stat status;
+
+	if (!queue)
+		return NULL;
+	if (!sleepers->has_looked)
+		look(sleepers);
+	if (sleepers->any_runs || fstat(queue->fd, &status))
+		return NULL;
+	for (unsigned int i = 0; i < sleepers->count; i++)
+		if (sleepers->awaited[i].inode == status.st_ino &&
+		    sleepers->awaited[i].device == status.st_dev)
+			return &sleepers->awaited[i];
+	return NULL;
+}

@@ -1,0 +1,28 @@
+/*
+ * How the preload, which sees rdma_cm's commands and events, tells the provider which QPs have
+ * connections. It serves only explanations, so a QP may push another out of its place.
+ */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+#define CONNECTION_PLACES 4096
+
+struct qp_connection {
+	_Atomic uint32_t qpn; /* or 0 if the place is free */
+	_Atomic uint32_t id;
+	_Atomic uint64_t ended_at; /* when the program took DISCONNECTED, or 0 */
+};
+
+/* The preload exports one, under this name. */
+#define CONNECTIONS_SYMBOL "uroce_connections"
+struct connections {
+	atomic_bool is_used;
+	struct qp_connection places[CONNECTION_PLACES];
+};
+
+static inline struct qp_connection *connection_place(struct connections *all, uint32_t qpn)
+{
+	return &all->places[qpn % CONNECTION_PLACES];
+}
