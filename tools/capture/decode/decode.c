@@ -39,7 +39,7 @@ static void report_loss(struct flows *flows, const struct loss *loss)
 	struct decoder *decoder = container_of(flows, struct decoder, flows);
 	const struct options *options = decoder->options;
 
-	if (!filter_passes(&decoder->filter, flows, NULL, loss->flow))
+	if (!filter_passes_flow(&decoder->filter, loss->flow))
 		return;
 	decoder->losses++;
 	messages_add_loss(&decoder->messages, loss);

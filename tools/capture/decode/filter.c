@@ -71,6 +71,11 @@ static bool exchange_has_qp(const struct exchange *exchange, uint32_t qp)
 	return exchange && (exchange->client_qpn == qp || (qp && exchange->server_qpn == qp));
 }
 
+bool filter_passes_flow(const struct filter *filter, const struct flow *flow)
+{
+	return !filter->is_on || filter->wanted[flow->index] || flow_has_qp(flow, filter->qp);
+}
+
 bool filter_passes(const struct filter *filter, const struct flows *flows,
 		   const struct rdma_frame *frame, const struct flow *flow)
 {
@@ -80,7 +85,7 @@ bool filter_passes(const struct filter *filter, const struct flows *flows,
 	if (!filter->is_on)
 		return true;
 	if (flow)
-		return filter->wanted[flow->index] || flow_has_qp(flow, qp);
+		return filter_passes_flow(filter, flow);
 	if (frame->is_cm && (exchange_has_qp(flows_find_exchange(flows, frame), qp) ||
 			     exchange_has_qp(flows_find_exchange(&filter->preview, frame), qp)))
 		return true;

@@ -26,3 +26,4 @@ const struct flow *sort_frame(struct flows *flows, const struct rdma_frame *fram
 /* `frame` is looked at only if there is no flow. */
 bool filter_passes(const struct filter *filter, const struct flows *flows,
 		   const struct rdma_frame *frame, const struct flow *flow);
+bool filter_passes_flow(const struct filter *filter, const struct flow *flow);
