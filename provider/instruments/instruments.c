@@ -1,15 +1,11 @@
 /* The instruments that the provider is built with. They hear of an event in this order. */
 #include "provider/nic/instrument.h"
 
-extern const struct instrument_type faults_instrument, trace_instrument, stat_instrument,
-	explain_instrument, waits_instrument, strict_instrument;
+extern const struct instrument_type history_instrument, faults_instrument, trace_instrument,
+	stat_instrument, explain_instrument, waits_instrument, strict_instrument;
 
+/* The histories come first, so that an object has its own at the same offset on every NIC. */
 const struct instrument_type *const instrument_types[] = {
-	&faults_instrument,
-	&trace_instrument,
-	&stat_instrument,
-	&explain_instrument,
-	&waits_instrument,
-	&strict_instrument,
-	NULL,
+	&history_instrument, &faults_instrument, &trace_instrument,  &stat_instrument,
+	&explain_instrument, &waits_instrument,	 &strict_instrument, NULL,
 };

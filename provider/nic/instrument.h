@@ -17,9 +17,11 @@ enum diagnosis_kind {
 	DIAGNOSIS_MISSED_WAKEUP,   /* of a CQ */
 	DIAGNOSIS_LONG_WAIT,	   /* in which nothing fails */
 	DIAGNOSIS_DESTROY_BLOCKED, /* by events that are not acknowledged */
-	DIAGNOSIS_OLD_PAGES,	   /* of an MR were used */
-	DIAGNOSIS_LOST_PAGES,	   /* were needed, so the request fails */
-	DIAGNOSIS_KINDNESS,	   /* uroce has done for the program what hardware would not */
+	DIAGNOSIS_USED_AFTER_DESTROY,
+	DIAGNOSIS_DISCARDED_WORK, /* is being waited for */
+	DIAGNOSIS_OLD_PAGES,	  /* of an MR were used */
+	DIAGNOSIS_LOST_PAGES,	  /* were needed, so the request fails */
+	DIAGNOSIS_KINDNESS,	  /* uroce has done for the program what hardware would not */
 };
 
 /* Something that one part has found and put in words, and that another may be the one to print. */
@@ -46,6 +48,9 @@ struct diagnosis {
 	/* The first may yet be refused. At the second, the engine's part is gone. */ \
 	X(void, destroying, struct object *object) \
 	X(void, destroyed, struct object *object) \
+	X(void, resetting, struct object *qp) /* which may yet be refused */ \
+	/* A verb was given a destroyed object, and will abort. May let go of the lock. */ \
+	X(void, misused, const struct object *object) \
 	X(void, posting_sends, struct qp *qp, const struct ibv_send_wr *list) \
 	X(void, posting_receives, uint32_t qpn, const struct ibv_recv_wr *list) \
 	/* In place of qp_post_send. */ \
@@ -61,7 +66,7 @@ struct diagnosis {
 	X(void, expire, uint64_t now) /* when the instrument's alarm has come */ \
 	/* Returns true if it has dealt with it. The last to be attached is asked first. */ \
 	X(bool, take_diagnosis, const struct diagnosis *diagnosis) \
-	/* Adds what it knows of why a request failed. */ \
+	/* Adds what it knows of why a request or a call failed. For a call, may let go of the lock. */ \
 	X(void, add_evidence, struct line *line, const struct fault *fault) \
 	/* From `uroce stat` or `uroce trace`. Records go to `file`, and an error into `reply`. */ \
 	X(void, obey, const struct order *order, int file, struct reply *reply) \

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "provider/nic/state.h"
+#include "provider/os/output.h"
 
 /* How long a destroy call waits for acknowledgements before the instruments hear of it. */
 #define PATIENCE_SECONDS 2
@@ -91,9 +92,52 @@ int object_release(struct object *object)
 	nic_lock(nic);
 	if (object->type->kind == OBJECT_QP)
 		nic_finish_sends(nic);
+	object->is_asked_to_go = true;
 	error = release(object);
+	object->is_asked_to_go = false;
 	nic_unlock(nic);
 	return error;
+}
+
+void object_free(struct object *object)
+{
+	struct client *client = object->client;
+	struct quarantine *quarantine = &client->quarantines[object->type->kind];
+	void *block = object->verbs;
+
+	if (!client->frees_at_once) {
+		nic_lock(client->nic);
+		object->is_destroyed = true;
+		block = quarantine->blocks[quarantine->next];
+		quarantine->blocks[quarantine->next] = object->verbs;
+		quarantine->next = (quarantine->next + 1) % ARRAY_SIZE(quarantine->blocks);
+		nic_unlock(client->nic);
+	}
+	free(block);
+}
+
+void object_report_misuse(const struct object *object)
+{
+	struct nic *nic = object->client->nic;
+
+	nic_lock(nic);
+	TELL_INSTRUMENTS(nic, misused, object);
+	nic_unlock(nic);
+	output_flush();
+	abort();
+}
+
+void object_resetting(struct object *qp)
+{
+	TELL_INSTRUMENTS(qp->client->nic, resetting, qp);
+}
+
+static void empty_quarantines(struct client *client)
+{
+	for (int kind = 0; kind < OBJECT_KINDS; kind++)
+		for (size_t i = 0; i < ARRAY_SIZE(client->quarantines[kind].blocks); i++)
+			free(client->quarantines[kind].blocks[i]);
+	memset(client->quarantines, 0, sizeof(client->quarantines));
 }
 
 /* As the kernel does for a program that closes the device with objects left. */
@@ -102,6 +146,7 @@ void objects_destroy_all(struct client *client)
 	bool any_went = true;
 
 	nic_finish_sends(client->nic);
+	empty_quarantines(client);
 	while (any_went) {
 		any_went = false;
 		for (struct list *node = client->objects.prev, *before; node != &client->objects;

@@ -8,14 +8,6 @@
 struct nic;
 struct object;
 
-/* An open ibv_context, as the NIC knows it. */
-struct client {
-	struct list link; /* first: leak checkers want a pointer to the start of each block */
-	struct nic *nic;
-	struct list objects;
-	struct event_queue async_events;
-};
-
 enum object_kind {
 	OBJECT_PD,
 	OBJECT_TD,
@@ -28,6 +20,23 @@ enum object_kind {
 	OBJECT_AH,
 	OBJECT_XRCD,
 	OBJECT_KINDS,
+};
+
+/* The memory of the objects of one kind that were destroyed last, so that a late use is known. */
+struct quarantine {
+	void *blocks[128];
+	unsigned int next;
+};
+
+/* An open ibv_context, as the NIC knows it. */
+struct client {
+	struct list link; /* first: leak checkers want a pointer to the start of each block */
+	struct nic *nic;
+	struct list objects;
+	struct event_queue async_events;
+	bool frees_at_once; /* for a memory checker, which then reports late uses and leaks itself
+			     */
+	struct quarantine quarantines[OBJECT_KINDS];
 };
 
 struct object_type {
@@ -69,6 +78,9 @@ struct object {
 	uint32_t number; /* by which users know it: a QP's number, an MR's lkey, a CQ's handle */
 	int last_polled; /* of a CQ: what the last poll returned */
 	unsigned int poll_results; /* of a CQ: each that there has been since this was cleared */
+	uint32_t polls;		   /* of a CQ: a running count */
+	bool is_asked_to_go;	   /* by a destroy call that is under way */
+	bool is_destroyed;
 	struct event_source async, completion;
 };
 
@@ -92,6 +104,21 @@ int object_release(struct object *object);
  */
 void object_await_acknowledgements(struct object *object, pthread_mutex_t *mutex,
 				   pthread_cond_t *cond);
+
+/* Takes the lock. Frees a released object, after a time in quarantine. */
+void object_free(struct object *object);
+
+/* Without the lock. Has the use of a destroyed object explained, and aborts. */
+__attribute__((cold)) _Noreturn void object_report_misuse(const struct object *object);
+
+static inline void object_check_live(const struct object *object)
+{
+	if (__builtin_expect(object->is_destroyed, 0))
+		object_report_misuse(object);
+}
+
+/* With the lock, before a QP is moved to RESET. */
+void object_resetting(struct object *qp);
 
 /* With the lock. Takes back the events that are unread, and returns how many were read. */
 uint32_t object_withdraw_events(struct object *object, struct event_source *source);

@@ -156,6 +156,7 @@ int nic_poll(struct object *cq, int most, struct ibv_wc *completions)
 					    : cq_poll(cq->cq, most, completions);
 	cq->last_polled = count;
 	cq->poll_results |= count ? POLLED_SOMETHING : POLLED_NOTHING;
+	cq->polls++;
 	end_poll(nic, count > 0 ? &completions[count - 1] : NULL);
 	return count;
 }
@@ -168,6 +169,7 @@ int nic_poll_entry(struct object *cq, struct cqe *cqe)
 	begin_poll(nic, cq->cq);
 	count = cq->last_polled = take_entry(cq, cqe);
 	cq->poll_results |= count ? POLLED_SOMETHING : POLLED_NOTHING;
+	cq->polls++;
 	end_poll(nic, count > 0 ? &cqe->wc : NULL);
 	return count;
 }

@@ -6,7 +6,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "provider/memory/checkers.h"
 #include "provider/os/descriptor.h"
+
+/* Present with AddressSanitizer and LeakSanitizer. */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+__attribute__((weak, visibility("default"))) void __lsan_do_leak_check(void);
 
 static int open_async_events(struct context *context)
 {
@@ -47,6 +52,7 @@ void *context_open(struct ibv_context *verbs)
 		return NULL;
 	context->allocation = abi_allocation(verbs);
 	context->verbs = verbs;
+	context->client.frees_at_once = runs_under_valgrind() || __lsan_do_leak_check;
 	list_init(&context->channels);
 	verbs->num_comp_vectors = 1;
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
@@ -101,7 +107,7 @@ int object_destroy(struct object *object)
 	int error = object_release(object);
 
 	if (!error)
-		free(object->verbs);
+		object_free(object);
 	return verb_result(error);
 }
 
@@ -112,6 +118,6 @@ int object_destroy_after_events(struct object *object, pthread_mutex_t *mutex, p
 	if (error)
 		return verb_result(error);
 	object_await_acknowledgements(object, mutex, cond);
-	free(object->verbs);
+	object_free(object);
 	return 0;
 }

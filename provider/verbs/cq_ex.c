@@ -21,6 +21,7 @@ static int next_poll(struct ibv_cq_ex *extended)
 	int count;
 
 	call_begin("ibv_start_poll");
+	object_check_live(&cq->object);
 	count = nic_poll_entry(&cq->object, &cq->current);
 	if (count <= 0)
 		return count ? -count : ENOENT;

@@ -2,11 +2,6 @@
 
 #include <errno.h>
 
-struct verbs_mw {
-	struct ibv_mw verbs;
-	struct object object;
-};
-
 static int release_mr(struct object *object)
 {
 	struct verbs_mr *mr = container_of(object, struct verbs_mr, object);

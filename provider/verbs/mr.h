@@ -12,6 +12,11 @@ struct verbs_mr {
 	uint64_t locked_bytes;	 /* charged against --memlock */
 };
 
+struct verbs_mw {
+	struct ibv_mw verbs;
+	struct object object;
+};
+
 /* For memory that needs no checking. `backing_users` may be NULL. */
 struct ibv_mr *mr_create(struct ibv_pd *pd, struct region_attr attr, uint32_t *backing_users);
 

@@ -6,6 +6,7 @@
 #include "provider/verbs/cq.h"
 #include "provider/verbs/cq_ex.h"
 #include "provider/verbs/device_memory.h"
+#include "provider/verbs/liveness.h"
 #include "provider/verbs/mr.h"
 #include "provider/verbs/multicast.h"
 #include "provider/verbs/qp.h"
@@ -22,6 +23,7 @@
 	static type enter_##name parameters \
 	{ \
 		call_begin("ibv_" #name); \
+		CHECK_FIRST_IS_LIVE arguments; \
 		if (nic_enter_verb("ibv_" #name)) \
 			return FAILURE_##failure; \
 		return verb_##name arguments; \

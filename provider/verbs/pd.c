@@ -11,11 +11,6 @@ struct verbs_td {
 	uint32_t users;
 };
 
-struct verbs_ah {
-	struct ah ah;
-	struct object object;
-};
-
 static int release_pd(struct object *object)
 {
 	struct verbs_pd *pd = container_of(object, struct verbs_pd, object);
@@ -117,6 +112,7 @@ struct ibv_ah *verb_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 	ah = object_begin(client_of(pd->context), &ah_type);
 	if (!ah)
 		return NULL;
+	ah->ah.verbs.pd = pd;
 	ah->ah.verbs.handle = context_of(pd->context)->next_handle++;
 	return object_finish(&ah->object, ah_init(&ah->ah, pd_of(pd), attr));
 }

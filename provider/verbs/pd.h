@@ -12,6 +12,11 @@ struct verbs_pd {
 	struct verbs_td *td; /* of a parent domain, if it has one */
 };
 
+struct verbs_ah {
+	struct ah ah;
+	struct object object;
+};
+
 static inline struct pd *pd_of(struct ibv_pd *verbs)
 {
 	return container_of(verbs, struct verbs_pd, verbs)->pd;

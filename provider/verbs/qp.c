@@ -6,6 +6,7 @@
 #include "provider/nic/call.h"
 #include "provider/os/capability.h"
 #include "provider/verbs/cq.h"
+#include "provider/verbs/liveness.h"
 #include "provider/verbs/path.h"
 #include "provider/verbs/pd.h"
 #include "provider/verbs/srq.h"
@@ -56,12 +57,26 @@ static void finish_handle(struct verbs_qp *qp, struct ibv_context *context, void
 		xrcd_hold(qp->xrcd);
 }
 
+/* Returns one of the QP's queues that is not of that context, or NULL. */
+static const struct object *find_stranger(const struct ibv_qp *qp,
+					  const struct ibv_context *context)
+{
+	if (qp->send_cq && qp->send_cq->context != context)
+		return &container_of(qp->send_cq, struct verbs_cq, verbs)->object;
+	if (qp->recv_cq && qp->recv_cq->context != context)
+		return &container_of(qp->recv_cq, struct verbs_cq, verbs)->object;
+	if (qp->srq && qp->srq->context != context)
+		return &container_of(qp->srq, struct verbs_srq, verbs)->object;
+	return NULL;
+}
+
 static int create_in_pd(struct verbs_qp *qp, struct ibv_context *context,
 			const struct ibv_qp_init_attr_ex *attr)
 {
 	struct ibv_qp *verbs = &qp->abi.verbs;
 	struct engine *engine = nic_engine(nic_of(context));
 	bool receives = attr->qp_type != IBV_QPT_XRC_SEND;
+	const struct object *stranger;
 
 	if (!(attr->comp_mask & IBV_QP_INIT_ATTR_PD) || !attr->pd)
 		return engine_refuse(engine, 0, EINVAL, FAULT_IN("pd", NULL_ARGUMENT, 0, 0));
@@ -69,11 +84,12 @@ static int create_in_pd(struct verbs_qp *qp, struct ibv_context *context,
 	verbs->send_cq = attr->send_cq;
 	verbs->recv_cq = receives ? attr->recv_cq : NULL;
 	verbs->srq = receives ? attr->srq : NULL;
-	if (verbs->pd->context != context ||
-	    (verbs->send_cq && verbs->send_cq->context != context) ||
-	    (verbs->recv_cq && verbs->recv_cq->context != context) ||
-	    (verbs->srq && verbs->srq->context != context))
-		return engine_refuse(engine, 0, EINVAL, FAULT(OTHER_CONTEXT, 0, 0));
+	stranger = find_stranger(verbs, verbs->pd->context);
+	if (stranger || verbs->pd->context != context)
+		return engine_refuse(
+			engine, 0, EINVAL,
+			FAULT(OTHER_CONTEXT, (uintptr_t)stranger,
+			      (uintptr_t)&container_of(verbs->pd, struct verbs_pd, verbs)->object));
 	return qp_create(pd_of(attr->pd),
 			 &(struct qp_config){ .type = attr->qp_type,
 					      .send_cq = cq_of(verbs->send_cq),
@@ -117,10 +133,24 @@ static int create(struct verbs_qp *qp, struct ibv_context *context,
 	return 0;
 }
 
+static void check_parts_are_live(const struct ibv_qp_init_attr_ex *attr)
+{
+	if (!(attr->comp_mask & IBV_QP_INIT_ATTR_PD) || attr->qp_type == IBV_QPT_XRC_RECV)
+		return;
+	check_live_pd(attr->pd);
+	check_live_cq(attr->send_cq);
+	if (attr->qp_type == IBV_QPT_XRC_SEND)
+		return;
+	check_live_cq(attr->recv_cq);
+	check_live_srq(attr->srq);
+}
+
 struct ibv_qp *verb_create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)
 {
-	struct verbs_qp *qp = object_begin(client_of(context), &qp_type);
+	struct verbs_qp *qp;
 
+	check_parts_are_live(attr);
+	qp = object_begin(client_of(context), &qp_type);
 	return qp ? object_finish(&qp->object, create(qp, context, attr)) : NULL;
 }
 
@@ -203,6 +233,8 @@ int verb_modify_qp(struct ibv_qp *verbs, struct ibv_qp_attr *attr, int mask)
 		nic_drain(nic);
 	else
 		error = nic_check(nic);
+	if (ends_work && attr->qp_state == IBV_QPS_RESET)
+		object_resetting(object_of_qp(verbs));
 	if (!error)
 		error = qp_modify(qp_of(verbs), attr, mask);
 	nic_transmit(nic);
@@ -230,11 +262,22 @@ int verb_query_qp(struct ibv_qp *verbs, struct ibv_qp_attr *attr, int mask,
 	return 0;
 }
 
+/* A list may be circular, so no more is looked at than the queue can hold. */
+static void check_ahs_are_live(const struct ibv_send_wr *wr, uint32_t most)
+{
+	for (; wr && most--; wr = wr->next)
+		if (wr->opcode == IBV_WR_SEND || wr->opcode == IBV_WR_SEND_WITH_IMM)
+			check_live_ah(wr->wr.ud.ah);
+}
+
 int verb_post_send(struct ibv_qp *verbs, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
 {
 	struct nic *nic = nic_of(verbs->context);
 	int error;
 
+	if (verbs->qp_type == IBV_QPT_UD)
+		check_ahs_are_live(
+			wr, container_of(verbs, struct verbs_qp, abi.verbs)->cap.max_send_wr);
 	nic_lock(nic);
 	error = nic_begin_sends(nic, qp_of(verbs), wr);
 	while (wr && !error) {

@@ -267,6 +267,7 @@ static void wr_start(struct ibv_qp_ex *extended)
 	struct batch *batch = &owner(extended)->batch;
 
 	call_begin("An ibv_wr_ call");
+	object_check_live(&owner(extended)->object);
 	pthread_mutex_lock(&batch->lock);
 	batch->count = 0;
 	batch->error = 0;

@@ -49,6 +49,7 @@ MAY_USE: dict[str, list[str]] = {
         "provider/faults/",
         "transport/link/fault_queue.h",
     ],
+    "provider/instruments/history/": INSTRUMENT,
     "provider/instruments/stat/": INSTRUMENT,
     "provider/instruments/strict/": [*INSTRUMENT, "provider/memory/checkers.h"],
     "provider/instruments/trace/": INSTRUMENT,

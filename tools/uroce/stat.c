@@ -20,6 +20,7 @@ static const struct kind {
 	{ "cq", "cqs" },
 	{ "mr", "mrs" },
 	{ "mw", "mws" },
+	{ "discard", "discards" },
 };
 static const char *const scopes[] = { "off", "cm", "on" };
 

@@ -132,9 +132,14 @@ struct cq_view cq_view(const struct cq *cq)
 				 .oldest = &cq->entries[cq->oldest].wc };
 }
 
+const struct cqe *cq_peek(const struct cq *cq, uint32_t index)
+{
+	return &cq->entries[(cq->oldest + index) % cq->capacity];
+}
+
 struct srq_view srq_view(const struct srq *srq)
 {
-	return (struct srq_view){ srq->entry.id, srq->limit, receives_view(&srq->rq) };
+	return (struct srq_view){ srq->entry.id, srq->limit, receives_view(&srq->rq), srq->owner };
 }
 
 struct region_view region_view(const struct region *region)

@@ -36,10 +36,14 @@ static bool is_same_as_last(struct explainer *explainer, const struct event *eve
 	return false;
 }
 
-static void explain_and_remember(struct explainer *explainer, const struct line *line)
+static void explain_and_remember(struct explainer *explainer, struct line *line,
+				 const struct fault *fault)
 {
-	explainer->last_signature = signature_of_words(0, line->text);
-	explain(explainer, explainer->last_signature, line);
+	uint64_t signature = signature_of_words(0, line->text);
+
+	explainer->last_signature = signature;
+	nic_gather_evidence(nic_of(explainer), line, fault);
+	explain(explainer, signature, line);
 }
 
 static void add_request(struct line *line, const struct event *event)
@@ -243,7 +247,7 @@ static void explain_refusal(struct explainer *explainer, const struct scene *sce
 		line_add(&line, " for wr_id %s", wr_id_words(current_call.wr_id).text);
 	line_add(&line, " failed: %s (%d).", strerror(event->status), event->status);
 	word_fault(&line, scene, &event->fault);
-	explain_and_remember(explainer, &line);
+	explain_and_remember(explainer, &line, &event->fault);
 }
 
 static void explain_packet(struct explainer *explainer, const struct scene *scene,
@@ -261,7 +265,7 @@ static void explain_packet(struct explainer *explainer, const struct scene *scen
 	else
 		line_add(&line, "A request to QP 0x%06x was %s.", event->qpn, fate);
 	word_fault(&line, scene, &event->fault);
-	explain_and_remember(explainer, &line);
+	explain_and_remember(explainer, &line, &event->fault);
 }
 
 static bool shows_in_a_receive(const struct scene *scene, const struct event *event)

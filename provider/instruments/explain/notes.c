@@ -30,6 +30,8 @@ void notes_write(struct explainer *explainer, const struct scene *scene, const s
 	if (now < note->worded + REWORD_AFTER && event->kind != EVENT_REJECTED)
 		return;
 	word_fault(&line, scene, &event->fault);
+	if (event->fault.cause == CAUSE_NO_RECEIVE)
+		nic_gather_evidence(nic_of(explainer), &line, &event->fault);
 	atomic_fetch_add(&nic_board_slot(nic_of(explainer))->notes_version, 1);
 	*note = (struct board_note){
 		now,	 now, event->envelope->source, event->packet->dest_qp, event->fault.cause,

@@ -84,6 +84,7 @@ struct cq_view {
 struct srq_view {
 	uint32_t number, limit;
 	struct receives_view receives;
+	void *owner;
 };
 
 struct region_view {
@@ -104,6 +105,9 @@ struct qp_view qp_view(const struct qp *qp);
 struct cq_view cq_view(const struct cq *cq);
 struct srq_view srq_view(const struct srq *srq);
 struct region_view region_view(const struct region *region);
+
+/* A completion that waits in a CQ. The oldest has `index` 0. */
+const struct cqe *cq_peek(const struct cq *cq, uint32_t index);
 
 /* `number` is a running count. A request can still be seen until its slot is used again. */
 struct request_view request_view(const struct qp_view *qp, uint32_t number);

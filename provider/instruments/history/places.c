@@ -1,0 +1,158 @@
+/* Says where in the program an object was made and destroyed. */
+#include "provider/instruments/history/history.h"
+
+#include "provider/nic/call.h"
+#include "provider/os/clock.h"
+#include "provider/text/names.h"
+
+enum {
+	UNWINDING_BURST = 512,
+	NAMED_HOLDERS = 3,
+	/* Each runs addr2line, and a program may repeat a refused call for ever. */
+	MOST_PLACES_NAMED = 64,
+};
+
+static const char *const kind_names[OBJECT_KINDS] = {
+	[OBJECT_PD] = "a PD",
+	[OBJECT_TD] = "a thread domain",
+	[OBJECT_MR] = "the MR with lkey",
+	[OBJECT_MW] = "a memory window",
+	[OBJECT_DM] = "device memory",
+	[OBJECT_CQ] = "CQ",
+	[OBJECT_QP] = "QP",
+	[OBJECT_SRQ] = "SRQ",
+	[OBJECT_AH] = "an AH",
+	[OBJECT_XRCD] = "an XRC domain",
+};
+
+/* A copy that can be put in words without the lock. */
+struct mention {
+	enum object_kind kind;
+	uint32_t number;
+	struct life life;
+};
+
+/* MRs, windows and AHs may be made for each message. After a burst, one a millisecond gets a site.
+ */
+static bool may_unwind(struct history *history, enum object_kind kind)
+{
+	uint64_t now;
+
+	if (kind != OBJECT_MR && kind != OBJECT_MW && kind != OBJECT_AH)
+		return true;
+	now = clock_now();
+	if (history->unwinding_debt > now + UNWINDING_BURST * MILLISECOND)
+		return false;
+	history->unwinding_debt = max_u64(history->unwinding_debt, now) + MILLISECOND;
+	return true;
+}
+
+void places_note(struct history *history, const struct object *object, struct site *site)
+{
+	if (may_unwind(history, object->type->kind))
+		*site = site_here();
+}
+
+static struct mention mention_of(const struct history *history, const struct object *object)
+{
+	return (struct mention){ object->type->kind, object->number, *life_of(history, object) };
+}
+
+static void add_name(struct line *line, const struct mention *mention)
+{
+	line_add(line, "%s", kind_names[mention->kind]);
+	if (mention->kind == OBJECT_QP)
+		line_add(line, " 0x%06x", mention->number);
+	else if (mention->kind == OBJECT_MR)
+		line_add(line, " 0x%x", mention->number);
+	else if (mention->kind == OBJECT_CQ || mention->kind == OBJECT_SRQ)
+		line_add(line, " %u", mention->number);
+}
+
+void places_explain_misuse(struct instrument *self, const struct object *object)
+{
+	struct mention mention = mention_of(history_of(self), object);
+	struct line line = { 0 };
+	struct site here = site_here();
+
+	nic_unlock(self->nic);
+	line_add(&line, "%s was given ", current_call.verb);
+	add_name(&line, &mention);
+	line_add(&line, ", which is already destroyed.");
+	line_add_site(&line, "This call is", &here);
+	line_add_site(&line, "It was destroyed", &mention.life.destroyed);
+	line_add_site(&line, "It was made", &mention.life.made);
+	nic_lock(self->nic);
+	nic_diagnose(self->nic,
+		     &(struct diagnosis){ DIAGNOSIS_USED_AFTER_DESTROY, NULL, &line,
+					  "With a NIC that is a use of freed memory, so the "
+					  "program is aborted." });
+}
+
+/* A refused call has changed nothing, so the NIC can go on working meanwhile. */
+static void add_mentions(struct history *history, struct line *line, const char *lead,
+			 const struct mention *mentions, size_t count)
+{
+	bool names_places = history->places_named < MOST_PLACES_NAMED;
+
+	if (names_places)
+		history->places_named += count;
+	nic_unlock(history->instrument.nic);
+	for (size_t i = 0; i < count; i++) {
+		line_add(line, " %s ", i ? "Another is" : lead);
+		add_name(line, &mentions[i]);
+		line_add(line, ".");
+		if (names_places)
+			line_add_site(line, "That was made", &mentions[i].life.made);
+	}
+	nic_lock(history->instrument.nic);
+}
+
+static bool holds(const struct object *user, const void *held)
+{
+	const struct ibv_qp *qp = user->verbs;
+
+	switch (user->type->kind) {
+	case OBJECT_QP:
+		return qp->pd == held || qp->send_cq == held || qp->recv_cq == held ||
+		       qp->srq == held;
+	case OBJECT_SRQ:
+		return ((const struct ibv_srq *)user->verbs)->pd == held;
+	case OBJECT_MR:
+		return ((const struct ibv_mr *)user->verbs)->pd == held;
+	case OBJECT_MW:
+		return ((const struct ibv_mw *)user->verbs)->pd == held;
+	case OBJECT_AH:
+		return ((const struct ibv_ah *)user->verbs)->pd == held;
+	default:
+		return false;
+	}
+}
+
+void places_add_holders(struct history *history, struct line *line)
+{
+	const struct object *held = history->leaving;
+	struct mention holders[NAMED_HOLDERS];
+	size_t count = 0;
+
+	history->leaving = NULL;
+	/* Closing a context tries objects in any order, and must keep the lock. */
+	if (!held || !held->is_asked_to_go)
+		return;
+	for (const struct object *user = NULL;
+	     count < NAMED_HOLDERS && (user = nic_next_object(history->instrument.nic, user, ~0U));)
+		if (holds(user, held->verbs))
+			holders[count++] = mention_of(history, user);
+	add_mentions(history, line, "One that holds it is", holders, count);
+}
+
+void places_add_strangers(struct history *history, struct line *line, const struct fault *fault)
+{
+	struct mention pair[2];
+
+	if (!fault->seen || !fault->wanted)
+		return;
+	pair[0] = mention_of(history, (const struct object *)(uintptr_t)fault->seen);
+	pair[1] = mention_of(history, (const struct object *)(uintptr_t)fault->wanted);
+	add_mentions(history, line, "Of two in different contexts, one is", pair, 2);
+}
