@@ -1,0 +1,25 @@
+/* What is said of a PD that is not of the id's context. */
+#include <arpa/inet.h>
+#include <rdma/rdma_cma.h>
+
+#include "tests/explain/said.h"
+
+CASE(a_pd_of_another_context_than_the_id)
+{
+	struct sockaddr_in self = { AF_INET, .sin_addr = { htonl(INADDR_LOOPBACK) } };
+	struct ibv_qp_init_attr init = rc_shape.init;
+	struct rdma_cm_id *id;
+
+	record_stderr();
+	CHECK_EQUAL(rdma_create_id(NULL, &id, NULL, RDMA_PS_TCP), 0);
+	CHECK_EQUAL(rdma_resolve_addr(id, NULL, (struct sockaddr *)&self, 60000), 0);
+	CHECK_EQUAL(rdma_create_qp(id, make_pd(id->verbs), &init), 0);
+	rdma_destroy_qp(id);
+	CHECK_EQUAL(lines_said(), 0);
+	init = rc_shape.init;
+	CHECK_EQUAL(rdma_create_qp(id, make_pd(nic()->context), &init), -1);
+	CHECK_EQUAL(errno, EINVAL);
+	EXPECT_SAID("rdma_create_qp failed*The PD belongs to another context");
+	destroy_all();
+	CHECK_EQUAL(rdma_destroy_id(id), 0);
+}
