@@ -15,6 +15,7 @@ enum command_flags {
 	HAS_ID = BIT(0),
 	HAS_DEVICE = BIT(1), /* the id must have one */
 	RAISES = BIT(2),     /* it leads to an event, so the channel must have room */
+	IS_STEP = BIT(3), /* of rdma_create_qp, rdma_accept and others, so its name would mislead */
 };
 
 struct command_rule {
@@ -74,7 +75,7 @@ static const struct command_rule rules[] = {
 		IN(rdma_ucm_query), GROWN_OUT(rdma_ucm_query_addr_resp, ibdev_index) },
 
 	[RDMA_USER_CM_CMD_INIT_QP_ATTR] = { "rdma_init_qp_attr",
-		qp_attributes_get, HAS_ID | HAS_DEVICE,
+		qp_attributes_get, HAS_ID | HAS_DEVICE | IS_STEP,
 		IN(rdma_ucm_init_qp_attr), OUT(ib_uverbs_qp_attr) },
 	[RDMA_USER_CM_CMD_CONNECT] = { "rdma_connect",
 		connection_connect, HAS_ID | HAS_DEVICE | RAISES,
@@ -132,12 +133,15 @@ static void explain_refusal(const struct command_rule *rule, const struct comman
 			    int error)
 {
 	const char *reason = command->channel->rdmacm->refusal.text;
+	struct cm_explanation *explanation = command->explanation;
 
 	if (!*reason || !command->channel->wants_explanations)
 		return;
-	complain(&command->explanation->what, 0, "%s failed: %s (%d).", rule->name,
-		 strerror(-error), -error);
-	complain(&command->explanation->why, 0, " %s", reason);
+	complain(&explanation->what, 0, "%s failed: %s (%d).",
+		 rule->flags & IS_STEP ? "Setting up the id's QP" : rule->name, strerror(-error),
+		 -error);
+	/* The peer's own account may take the place of `why`, and must not take the reason's. */
+	complaint_add(explanation->request ? &explanation->what : &explanation->why, " %s", reason);
 }
 
 static int dispatch(struct channel *channel, const struct cm_call *call, struct cm_result *result)

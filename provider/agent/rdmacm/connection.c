@@ -1,9 +1,11 @@
 #include "provider/agent/rdmacm/connection.h"
 
+#include "provider/agent/rdmacm/crossing.h"
 #include "provider/agent/rdmacm/explain.h"
 #include "provider/agent/rdmacm/ip_header.h"
 #include "provider/agent/rdmacm/reasons.h"
 
+#define WITHDRAWAL_RACE (100 * MILLISECOND)
 #define CM_RETRIES 15
 #define MAX_RETRY_COUNT 7
 #define TARGET_ACK_DELAY 16
@@ -134,6 +136,8 @@ int connection_accept(struct command *command)
 
 	if (id->state != ID_CONNECTING)
 		return refuse_state(id, ANSWERABLE);
+	if (id->rejected_at)
+		return refuse_abandoned(command);
 	error = in->conn_param.valid ? send_reply(id, &in->conn_param) : cm_confirm(id->connection);
 	/* The peer is not left waiting for an answer that could not be given. */
 	if (error) {
@@ -152,6 +156,13 @@ int connection_accept(struct command *command)
 	return error;
 }
 
+/* A withdrawal that races with the rejection, or that settles a crossing, needs no words. */
+static bool is_long_abandoned(const struct cm_id *id)
+{
+	return id->rejected_at && id->rdmacm->qp1.cm.now >= id->rejected_at + WITHDRAWAL_RACE &&
+	       !crossing_is_possible(id);
+}
+
 int connection_reject(struct command *command)
 {
 	const struct rdma_ucm_reject *in = command->in;
@@ -166,9 +177,8 @@ int connection_reject(struct command *command)
 			      reason, CM_REJECT_CONSUMER, REJECT_VENDOR_OPTION);
 	if (in->private_data_len > cm_private_length(kind))
 		return refuse_private_data(id, in->private_data_len, kind, 0);
-	/* The peer may withdraw at any moment, and is then as good as rejected: no words. */
 	if (id->connection->state == CM_IDLE && !id->connection->is_active)
-		return -EINVAL;
+		return is_long_abandoned(id) ? refuse_abandoned(command) : -EINVAL;
 	if (cm_reject(id->connection, reason, in->private_data, in->private_data_len))
 		return refuse_state(id, ANSWERABLE);
 	reason_post(id->connection, id_pid(id),

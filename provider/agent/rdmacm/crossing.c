@@ -87,3 +87,15 @@ bool crossing_explains(const struct cm_id *id, const struct cm_message *rejectio
 	       process_has(id_pid(id), has_private_data(rejection) ? listens : was_called_by_peer,
 			   id);
 }
+
+static bool calls_requester(const struct cm_id *candidate, const struct cm_id *requester)
+{
+	return candidate->state >= ID_ADDRESS_RESOLVED &&
+	       (!candidate->connection || candidate->connection->is_active) &&
+	       address_equal(&candidate->path.remote_gid, &requester->path.remote_gid);
+}
+
+bool crossing_is_possible(const struct cm_id *requester)
+{
+	return process_has(id_pid(requester), calls_requester, requester);
+}

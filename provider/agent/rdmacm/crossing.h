@@ -8,3 +8,6 @@
 
 /* `rejection` is the peer program's answer to the id's rdma_connect. */
 bool crossing_explains(const struct cm_id *id, const struct cm_message *rejection);
+
+/* Whether the program that got this request is itself calling the address that it came from. */
+bool crossing_is_possible(const struct cm_id *requester);

@@ -30,6 +30,9 @@ int refuse_family(const struct cm_id *id);
 int refuse_port(const struct cm_id *id, int error);
 int refuse_without_device(const struct cm_id *id);
 
+/* For a call on an id whose peer has rejected it or withdrawn. Returns -EINVAL. */
+int refuse_abandoned(struct command *command);
+
 /* `message` is the one that caused the event, or NULL. */
 void explain_event(struct cm_event *event, const struct cm_message *message);
 

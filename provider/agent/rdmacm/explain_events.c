@@ -8,6 +8,7 @@
 #include "provider/agent/rdmacm/events.h"
 #include "provider/host/route_wording.h"
 #include "provider/os/clock.h"
+#include "provider/text/names.h"
 
 static struct way way_of(const struct cm_id *id, const struct in6_addr *peer)
 {
@@ -97,6 +98,27 @@ static void word_rejection(const struct cm_id *id, const struct cm_message *mess
 	if (reason < ARRAY_SIZE(meanings) && meanings[reason])
 		complaint_add(&explanation->why, " %s", meanings[reason]);
 	ask_peer(id, explanation);
+}
+
+int refuse_abandoned(struct command *command)
+{
+	const struct cm_id *id = command->id;
+	uint16_t reason = id->reject_reason;
+	bool has_meaning = reason < ARRAY_SIZE(meanings) && meanings[reason];
+	struct line age = { 0 };
+
+	line_add_duration(&age, clock_now() - id->rejected_at);
+	if (id->channel->wants_explanations) {
+		complain(&command->explanation->why, 0, " %s",
+			 has_meaning ? meanings[reason] : cm_reject_reason_text(reason));
+		ask_peer(id, command->explanation);
+	}
+	return refuse(id->rdmacm, -EINVAL,
+		      "The %s at %s %s %s ago, so all that is left is to destroy this id.",
+		      id->connection->is_active ? "server" : "client",
+		      endpoint_text(&id->destination).text,
+		      id->connection->is_active ? "rejected the request" : "withdrew its request",
+		      age.text);
 }
 
 static void word_silence(const struct cm_id *id, enum cm_kind kind,

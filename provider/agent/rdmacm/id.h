@@ -50,7 +50,9 @@ struct cm_id {
 	struct list events;
 	uint32_t events_reported;
 
-	uint64_t asked_at; /* when it began to wait for its peer */
+	uint64_t asked_at;    /* when it began to wait for its peer */
+	uint64_t rejected_at; /* when its peer rejected it or withdrew, or 0 */
+	uint16_t reject_reason;
 	bool has_told_stall;
 	int listener_pid; /* of a requester */
 

@@ -216,6 +216,8 @@ static void hear_established(struct cm_id *id, const struct cm_message *message)
 
 static void hear_rejected(struct cm_id *id, const struct cm_message *message)
 {
+	id->rejected_at = id->rdmacm->qp1.cm.now;
+	id->reject_reason = message->reason;
 	tell(id, RDMA_CM_EVENT_REJECTED, message->reason, message);
 }
 

@@ -113,6 +113,8 @@ int qp_attributes_get(struct command *command)
 		for_init(id, attr);
 	else if (steps[in->qp_state].states & BIT(id->connection->state))
 		steps[in->qp_state].fill(id, attr);
+	else if (id->rejected_at)
+		return refuse_abandoned(command);
 	else
 		return refuse_state(
 			id, "connecting or connected, for a QP to move to INIT, RTR or RTS");
