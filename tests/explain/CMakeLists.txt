@@ -8,7 +8,7 @@ uroce_unit_test(explain_wording_test
 add_library(explain_said STATIC said.c)
 target_link_libraries(explain_said PUBLIC verbs_fixture)
 add_custom_target(explain_tests DEPENDS explain_wording_test)
-foreach(program calls_test quiet_test stalls_test peers_test puppet)
+foreach(program calls_test quiet_test stalls_test peers_test evidence_test puppet)
 	add_executable(explain_${program} ${program}.c)
 	target_link_libraries(explain_${program} PRIVATE explain_said)
 	add_dependencies(explain_tests explain_${program})
@@ -28,6 +28,8 @@ foreach(topology address loopback veth4)
 	uroce_explain_test(peers_${topology} ${CMAKE_CURRENT_SOURCE_DIR}/peers.sh default ${topology}
 		$<TARGET_FILE:explain_puppet> $<TARGET_FILE:explain_peers_test>)
 endforeach()
+uroce_explain_test(evidence ${CMAKE_CURRENT_SOURCE_DIR}/evidence.sh default
+	$<TARGET_FILE:explain_puppet> $<TARGET_FILE:explain_evidence_test>)
 
 pkg_check_modules(RDMACM QUIET librdmacm)
 if(RDMACM_FOUND)
@@ -36,4 +38,8 @@ if(RDMACM_FOUND)
 	add_dependencies(explain_tests explain_crossing_test)
 	uroce_explain_test(crossing ${CMAKE_CURRENT_SOURCE_DIR}/crossing.sh default
 		$<TARGET_FILE:explain_crossing_test>)
+	add_executable(explain_withdrawn_test withdrawn_test.c)
+	target_link_libraries(explain_withdrawn_test PRIVATE explain_said rdmacm_fixture)
+	add_dependencies(explain_tests explain_withdrawn_test)
+	uroce_explain_test(withdrawn ${run} -- $<TARGET_FILE:explain_withdrawn_test>)
 endif()

@@ -183,7 +183,7 @@ CASE(gid_of_nobody)
 	ours.ah_attr.grh.dgid.raw[15] = 9;
 	join();
 	write_in_vain(SMALL);
-	EXPECT_SAID(is_afar() ? "at 192.0.2.9 *never answered*uroce doctor 192.0.2.9"
+	EXPECT_SAID(is_afar() ? "at 192.0.2.9 *192.0.2.9 does not answer ARP*dgid"
 			      : "at 127.0.0.9 *No uroce of yours runs at that address*dgid");
 }
 
@@ -317,7 +317,9 @@ CASE(lkey_for_rkey)
 {
 	begin();
 	write_is_refused(peer.card.address, peer.lkey);
-	EXPECT_REASON("0x%x is the lkey of the MR*its rkey is 0x%x", peer.lkey, peer.card.rkey);
+	EXPECT_REASON(
+		"0x%x is the lkey of the MR*its rkey is 0x%x*stricter than common NICs*on purpose",
+		peer.lkey, peer.card.rkey);
 }
 
 CASE(too_many_reads)

@@ -129,6 +129,8 @@ static void deliver(struct qp *qp, const struct packet *packet, const struct dat
 	}
 	OBSERVE(qp_observer(qp), EVENT_RECEIVED, .qpn = qp_number(qp), .packet = packet,
 		.envelope = &datagram->envelope);
+	if (qp->lane)
+		qp->lane->heard_at = qp->heard_at = qp->engine->now;
 	if (qp->service == SERVICE_UD)
 		datagram_receive(qp, packet, datagram);
 	else if (packet_has(packet, IS_RESPONSE))

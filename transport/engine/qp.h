@@ -92,6 +92,7 @@ struct qp {
 	uint32_t mtu;
 	struct route route;
 	struct lane *lane; /* from RTR on */
+	uint64_t heard_at; /* when it last got a packet, or 0 */
 	struct list in_lane, requesting, answering, acking, overrun;
 	struct timer timer;
 	struct send_queue sq;

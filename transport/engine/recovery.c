@@ -9,6 +9,7 @@
 #include "transport/engine/requester.h"
 
 #define UNMEASURED_WAIT (20 * MILLISECOND)
+#define LOSS_MEMORY (5 * SECOND)
 #define LEAST_SLACK (200 * MICROSECOND) /* a peer in software may hold an ACK back */
 #define LEAST_QUEUE_DELAY MILLISECOND	/* less may be the hosts' scheduling */
 
@@ -149,6 +150,10 @@ static void count_loss(struct qp *qp)
 	struct path_recovery *path = path_of(qp);
 
 	qp->recovery.calm_undone = qp->recovery.setback == SETBACK_EARLY ? path->calm : 0;
+	if (qp->engine->now - path->repaired_at > LOSS_MEMORY)
+		path->repairs = 0;
+	path->repairs++;
+	path->repaired_at = qp->engine->now;
 	path->calm = 0;
 	path->caution -= path->caution > 0;
 	if (is_lossy(path) || ++path->losses < LOSSES_OF_A_LOSSY_PATH)

@@ -46,9 +46,11 @@ struct path_recovery {
 	uint64_t used;	  /* bytes in flight when a packet last left */
 	uint64_t smoothed_rtt, rtt_variation, least_rtt, latest_rtt; /* 0 until measured */
 	uint64_t answered_at, halved_at;
-	uint32_t losses; /* since the path was last calm */
-	uint32_t calm;	 /* packets acknowledged since the last loss */
-	uint8_t backoff; /* the most that any QP needed since the last measurement */
+	uint64_t repaired_at; /* the latest loss that a retry made good */
+	uint32_t repairs;     /* of losses, with no long pause between them */
+	uint32_t losses;      /* since the path was last calm */
+	uint32_t calm;	      /* packets acknowledged since the last loss */
+	uint8_t backoff;      /* the most that any QP needed since the last measurement */
 	uint8_t caution; /* further doublings: up with a needless early retry, down with a loss */
 };
 

@@ -16,6 +16,7 @@ struct lane {
 	struct in6_addr source, destination;
 	struct route_traits traits;
 	uint64_t in_flight; /* in bytes by packet_cost */
+	uint64_t heard_at;  /* when any of its QPs last got a packet, or 0 */
 	struct path_recovery recovery;
 };
 

@@ -80,6 +80,35 @@ struct qp_view qp_view(const struct qp *qp)
 	};
 }
 
+/* The bound keeps the cost linear when thousands of QPs fail together. */
+static uint32_t count_others_retrying(const struct qp *qp)
+{
+	uint32_t retrying = 0, left = 256;
+
+	list_for_each(node, &qp->lane->members) {
+		const struct qp *other = container_of(node, struct qp, in_lane);
+
+		retrying += other != qp && qp_state(other) == IBV_QPS_RTS &&
+			    other->requester.went_back && other->recovery.setback != SETBACK_RNR;
+		if (!--left)
+			break;
+	}
+	return retrying;
+}
+
+struct path_view path_view(const struct qp *qp)
+{
+	const struct lane *lane = qp->lane;
+
+	if (!lane)
+		return (struct path_view){ 0 };
+	return (struct path_view){ .heard_at = lane->heard_at,
+				   .qp_heard_at = qp->heard_at,
+				   .repaired_at = lane->recovery.repaired_at,
+				   .repairs = lane->recovery.repairs,
+				   .retrying = count_others_retrying(qp) };
+}
+
 struct request_view request_view(const struct qp_view *qp, uint32_t number)
 {
 	const struct work_request *request = send_queue_at(&qp->qp->sq, number);

@@ -46,6 +46,12 @@ static bool is_ping_of_closed_qp(const struct explainer *explainer, const struct
 	       explainer_find_death(explainer, packet->dest_qp, false);
 }
 
+/* A sender with the wrong sq_psn would begin each try with the start of a message. */
+static bool shows_loss(const struct event *event)
+{
+	return event->fault.cause == CAUSE_PSN_AHEAD && !packet_has(event->packet, IS_FIRST);
+}
+
 /* A sender that can read our notes gives the reason itself, when its request fails. */
 static bool is_reliable_mistake(struct explainer *explainer, const struct scene *scene,
 				const struct event *event)
@@ -59,7 +65,7 @@ static bool is_reliable_mistake(struct explainer *explainer, const struct scene 
 	if (cause == CAUSE_PSN_AHEAD && scene->qp && scene->qp->has_executed)
 		return false;
 	return unanswered & cause_bit(cause) && !is_ping_of_closed_qp(explainer, event) &&
-	       is_tried_in_vain(explainer, event) &&
+	       is_tried_in_vain(explainer, event) && !shows_loss(event) &&
 	       !nic_peer_is_local(nic_of(explainer), &event->envelope->source);
 }
 

@@ -39,6 +39,9 @@ static void bad_key(struct line *line, const struct scene *scene, const struct f
 		add_region(line, region);
 		line_add(line, "; its %s is 0x%x.", remote ? "rkey" : "lkey",
 			 remote ? region->rkey : region->lkey);
+		line_add(line,
+			 " uroce is stricter than common NICs here, on purpose: mlx5 gives both "
+			 "keys one value, which hides this slip, but verbs does not promise that.");
 	} else if (swapped && (swapped->rkey == swapped_key || swapped->lkey == swapped_key)) {
 		line_add(line, " is unknown; with its bytes swapped it is 0x%x, of ", swapped_key);
 		add_region(line, swapped);

@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+#include "provider/instruments/explain/path_wording.h"
+
 #define UNSENT (cause_bit(CAUSE_UNREACHABLE) | cause_bit(CAUSE_TOO_BIG_FOR_PATH))
 #define IGNORED \
 	(cause_bit(CAUSE_NO_SUCH_QP) | cause_bit(CAUSE_WRONG_SERVICE) | \
@@ -113,39 +115,54 @@ static bool word_own_drops(struct line *line, struct explainer *explainer, const
 	return true;
 }
 
-/* A request that has failed has just left the queue; one that only waits has not. */
-static uint32_t largest_payload(const struct qp_view *qp)
+/* Or 0, if a packet of that size has been acknowledged. */
+static uint32_t unproven_payload(const struct qp_view *qp)
 {
+	/* A request that has failed has just left the queue; one that only waits has not. */
 	bool has_left = qp->completed == qp->posted ||
 			qp->unacked_psn < request_view(qp, qp->completed).first_psn;
+	struct request_view request = request_view(qp, qp->completed - has_left);
 
-	return (uint32_t)min_u64(request_view(qp, qp->completed - has_left).length, qp->mtu);
+	return qp->unacked_psn > request.first_psn ? 0 : (uint32_t)min_u64(request.length, qp->mtu);
 }
 
 static void word_remote_silence(struct line *line, const struct explainer *explainer,
 				const struct qp_view *qp)
 {
-	if (has_answered(qp))
+	bool is_reached;
+
+	if (word_losses(line, explainer, qp))
+		return;
+	is_reached = word_others_answered(line, explainer, qp);
+	if (!is_reached && word_absent_neighbour(line, explainer, qp))
+		return;
+	if (!has_answered(qp))
+		line_add(line,
+			 " %s has never answered: check that it has this QP, in RTR, with dgid %s "
+			 "and dest_qp_num 0x%06x.",
+			 is_reached ? "This one" : "It", address_text(&qp->route->source).text,
+			 qp->number);
+	else if (is_reached)
+		line_add(line, " This one answered before, so it has failed, or was reset or "
+			       "destroyed, or its process has ended.");
+	else
 		line_add(line,
 			 " It answered before, so the peer is gone, its QP has failed, or the "
 			 "path has broken.");
-	else
-		line_add(line,
-			 " It has never answered: check that it has this QP, in RTR, with dgid %s "
-			 "and dest_qp_num 0x%06x.",
-			 address_text(&qp->route->source).text, qp->number);
-	if (!has_answered(qp) && IN6_IS_ADDR_LINKLOCAL(&qp->route->destination))
+	if (!is_reached && !has_answered(qp) && IN6_IS_ADDR_LINKLOCAL(&qp->route->destination))
 		line_add(line,
 			 " A link-local GID reaches only neighbours on %s; choose the GID of a "
 			 "routable address.",
 			 nic_settings(nic_of(explainer))->netdev);
-	if (largest_payload(qp) > 1024)
+	if (unproven_payload(qp) > 1024)
 		line_add(line,
 			 " If small messages work, its packets of %u bytes are too big for the "
 			 "path.",
-			 largest_payload(qp));
-	line_add(line, " A uroce there prints why it drops packets. Try `uroce doctor %s`.",
-		 address_text(&qp->route->destination).text);
+			 unproven_payload(qp));
+	line_add(line, " A uroce there prints why it drops packets.");
+	if (!is_reached)
+		line_add(line, " Try `uroce doctor %s`.",
+			 address_text(&qp->route->destination).text);
 }
 
 bool peer_has_closed(struct explainer *explainer, const struct qp_view *qp)
@@ -172,6 +189,8 @@ void word_silence(struct line *line, struct explainer *explainer, const struct q
 	line_add(line, " QP 0x%06x at %s does not answer PSN 0x%06x.", qp->route->dest_qp,
 		 address_text(&qp->route->destination).text,
 		 (unsigned int)qp->unacked_psn & PSN_MASK);
+	if (word_own_outage(line, explainer, qp))
+		return;
 	if (notes_find(nic_board_slot(nic_of(explainer)), &qp->route->source, qp->route->dest_qp,
 		       UNSENT, lately(explainer, qp), &note))
 		line_add(line, "%s", note.text);

@@ -51,6 +51,14 @@ struct qp_view {
 	uint64_t held_wr_id;	      /* and then that receive's */
 };
 
+/* What the QPs that share a QP's path have seen of it. A time is 0 for never. */
+struct path_view {
+	uint64_t heard_at, qp_heard_at; /* the last packet for any of them, and for this one */
+	uint64_t repaired_at;		/* the latest loss that a retry made good */
+	uint32_t repairs;		/* of losses, with no long pause between them */
+	uint32_t retrying; /* other QPs, among the first few hundred, that have had to go back */
+};
+
 struct request_view {
 	uint64_t wr_id;
 	enum ibv_wr_opcode opcode;
@@ -102,6 +110,7 @@ struct region_view {
 enum ibv_qp_state qp_state_of(const struct qp *qp);
 
 struct qp_view qp_view(const struct qp *qp);
+struct path_view path_view(const struct qp *qp);
 struct cq_view cq_view(const struct cq *cq);
 struct srq_view srq_view(const struct srq *srq);
 struct region_view region_view(const struct region *region);

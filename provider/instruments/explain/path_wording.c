@@ -1,0 +1,132 @@
+#include "provider/instruments/explain/path_wording.h"
+
+#include <errno.h>
+#include <ifaddrs.h>
+#include <linux/neighbour.h>
+#include <net/if.h>
+#include <unistd.h>
+
+#include "provider/host/port.h"
+#include "provider/os/routing.h"
+
+/* Fewer could be the retries of QPs whose peers were late to reach RTR. */
+#define TELLING_LOSSES 4
+
+static bool is_link_down(const char *netdev)
+{
+	struct ifaddrs *entries;
+	bool is_down = false;
+
+	if (getifaddrs(&entries))
+		return false;
+	for (const struct ifaddrs *entry = entries; entry; entry = entry->ifa_next)
+		is_down |= !strcmp(entry->ifa_name, netdev) && !(entry->ifa_flags & IFF_RUNNING);
+	freeifaddrs(entries);
+	return is_down;
+}
+
+bool word_own_outage(struct line *line, const struct explainer *explainer, const struct qp_view *qp)
+{
+	const struct settings *settings = nic_settings(nic_of(explainer));
+	const struct in6_addr *source = &qp->route->source;
+
+	if (nic_port_is_down(nic_of(explainer)))
+		line_add(line, " Our own port is down.");
+	else if (address_is_loopback(source))
+		return false;
+	else if (is_link_down(settings->netdev))
+		line_add(line, " Our own link, %s, is down or has no carrier.", settings->netdev);
+	else if (port_probe(source, 0, settings->ifindex) == -EADDRNOTAVAIL)
+		line_add(line, " Our own address, %s, is no longer on %s.",
+			 address_text(source).text, settings->netdev);
+	else
+		return false;
+	return true;
+}
+
+bool word_absent_neighbour(struct line *line, const struct explainer *explainer,
+			   const struct qp_view *qp)
+{
+	const struct settings *settings = nic_settings(nic_of(explainer));
+	const struct in6_addr *hop = &qp->route->destination;
+	struct host_route route;
+	struct routing routing;
+	int state = NUD_NONE;
+
+	routing_init(&routing);
+	if (!routing_look_up(&routing, hop, &qp->route->source,
+			     IN6_IS_ADDR_LINKLOCAL(hop) ? settings->ifindex : 0, &route)) {
+		if (!IN6_IS_ADDR_UNSPECIFIED(&route.gateway))
+			hop = &route.gateway;
+		state = routing_neighbour_state(&routing, hop, route.ifindex);
+	}
+	if (routing.fd >= 0)
+		close(routing.fd);
+	if (state != NUD_INCOMPLETE && state != NUD_FAILED)
+		return false;
+	line_add(line, " %s%s does not answer %s, so no packet has left for it. Check %s.",
+		 hop == &route.gateway ? "The gateway " : "", address_text(hop).text,
+		 address_is_ipv4(hop) ? "ARP" : "neighbour discovery",
+		 hop == &route.gateway ? "the route, and that the gateway is up"
+				       : "dgid, and that the host is up");
+	return true;
+}
+
+/* How long a request that is never answered takes to fail, or to be reported as stalled. */
+static uint64_t wait_of(const struct qp_view *qp)
+{
+	return min_u64(qp->timeout, LONG_STALL) * (qp->attr->retry_cnt + 1U);
+}
+
+static uint64_t age_of(const struct explainer *explainer, uint64_t time)
+{
+	uint64_t now = nic_now(nic_of(explainer));
+
+	return time ? now - min_u64(time, now) : NEVER;
+}
+
+/* Answers from the first half of the wait may have been on their way when the host went down. */
+static bool is_heard(const struct explainer *explainer, const struct qp_view *qp,
+		     const struct path_view *path)
+{
+	return age_of(explainer, path->heard_at) <= min_u64(wait_of(qp), LONG_STALL) / 2;
+}
+
+bool word_losses(struct line *line, const struct explainer *explainer, const struct qp_view *qp)
+{
+	struct path_view path = path_view(qp->qp);
+	bool is_alive = is_heard(explainer, qp, &path);
+
+	if (!path.repairs || path.repairs + path.retrying < TELLING_LOSSES ||
+	    age_of(explainer, path.repaired_at) > wait_of(qp) + SECOND)
+		return false;
+	if (is_alive)
+		line_add(line, " Packets to that host are being lost%s:",
+			 path.heard_at > path.qp_heard_at ? " while other QPs get through" : "");
+	else
+		line_add(line, " Packets to that host were being lost before it fell silent:");
+	line_add(line,
+		 " retries made up for %u loss%s lately. Look for congestion or a bad link; send "
+		 "less at once, or raise timeout (%u) or retry_cnt (%u).",
+		 path.repairs, path.repairs == 1 ? "" : "es", qp->attr->timeout,
+		 qp->attr->retry_cnt);
+	if (!is_alive)
+		line_add(line, " If the losses are not that heavy, the peer is gone.");
+	return true;
+}
+
+bool word_others_answered(struct line *line, const struct explainer *explainer,
+			  const struct qp_view *qp)
+{
+	struct path_view path = path_view(qp->qp);
+
+	if (!is_heard(explainer, qp, &path) || path.heard_at <= path.qp_heard_at)
+		return false;
+	if (path.retrying < TELLING_LOSSES)
+		line_add(line,
+			 " Other QPs get through to that host, so it is up and can be reached.");
+	else
+		line_add(line, " Other QPs get through to that host, but several are retrying too: "
+			       "packets are being lost, or those QPs share a fault.");
+	return true;
+}

@@ -1,0 +1,19 @@
+/* What is known of the way to a host that does not answer. Each returns whether it added words. */
+#pragma once
+
+#include "provider/instruments/explain/wording.h"
+
+/* Our port or link is down, or our address is gone. */
+bool word_own_outage(struct line *line, const struct explainer *explainer,
+		     const struct qp_view *qp);
+
+/* The next hop does not answer ARP or neighbour discovery. */
+bool word_absent_neighbour(struct line *line, const struct explainer *explainer,
+			   const struct qp_view *qp);
+
+/* Retries on this path have made up for several losses lately. */
+bool word_losses(struct line *line, const struct explainer *explainer, const struct qp_view *qp);
+
+/* The host went on talking to other QPs while this one waited. */
+bool word_others_answered(struct line *line, const struct explainer *explainer,
+			  const struct qp_view *qp);

@@ -1,0 +1,22 @@
+#!/bin/bash
+# evidence.sh LINK PUPPET TEST
+# shellcheck source=tests/e2e/lib/e2e.sh
+. "$(dirname "$0")/../e2e/lib/e2e.sh"
+
+allow_explanation ''
+topology veth4
+side_flags=([server]="--addr 192.0.2.1" [client]="--addr 192.0.2.2")
+start server server --mtu 1024 -- "$2"
+await_output server listening
+run others client --mtu 1024 --fault 'drop nth_qp=1' -- "$3" others_get_through
+run losses client --mtu 1024 --fault 'drop nth_qp=1' \
+	--fault 'drop nth_qp=2 op=WRITE_MIDDLE every=21' -- "$3" losses
+start outages client --mtu 1024 -- env CHANGES="$work" "$3" no_such_host own_link_and_address
+await_output outages address-gone
+ip -n client address del 192.0.2.2/24 dev veth4
+touch "$work/address-gone"
+await_output outages link-down
+ip -n client link set veth4 down
+touch "$work/link-down"
+finish outages
+stop server
