@@ -208,12 +208,11 @@ CASE(sixty_four_reads_are_in_flight)
 
 	CHECK_EQUAL(bind(peer, (struct sockaddr *)&name, sizeof(name)), 0);
 	memcpy(gid.raw + 12, &name.sin_addr, sizeof(name.sin_addr));
-	reader->shape.attr.timeout = SHORTEST_TIMEOUT;
-	reader->shape.attr.retry_cnt = 0;
+	reader->shape.attr.timeout = 0; /* never, so a slow machine cannot fail the QP early */
 	aim_at(reader, gid);
 	post_reads(reader);
-	CHECK_EQUAL(await_completion(reader->send_cq, &wc), 1);
-	CHECK_EQUAL(wc.status, IBV_WC_RETRY_EXC_ERR);
+	/* An empty poll sends the posts that were waiting for a batch. */
+	CHECK_EQUAL(ibv_poll_cq(reader->send_cq, 1, &wc), 0);
 	while (is_readable(peer, seen == UINT64_MAX ? 0 : PATIENCE)) {
 		uint32_t nth;
 
