@@ -9,7 +9,9 @@
 
 #define BLANKS " \t"
 #define KEY(name) BIT(KEY_##name)
-#define WHEN (KEY(RATE) | KEY(NTH) | KEY(EVERY) | KEY(AFTER) | KEY(COUNT) | KEY(AT) | KEY(PROG))
+#define WHEN \
+	(KEY(RATE) | KEY(NTH) | KEY(EVERY) | KEY(AFTER) | KEY(COUNT) | KEY(AT) | KEY(PROG) | \
+	 KEY(MUST))
 #define ON_VERBS (WHEN | KEY(FOR))
 #define ON_REQUESTS (ON_VERBS | KEY(OP) | KEY(QP) | KEY(NTH_QP))
 #define ON_PACKETS (ON_REQUESTS | KEY(DIR) | KEY(PSN))
@@ -68,6 +70,7 @@ static const struct key_row {
 			 "an opcode such as RDMA_WRITE or SEND, or a number from 0 to 6" },
 	[KEY_WR_ID] = { "wr_id", value_number, "a number of 64 bits" },
 	[KEY_NUM_SGE] = { "num_sge", value_number, "a number" },
+	[KEY_MUST] = { "must", value_must, "fire" },
 };
 
 __attribute__((format(printf, 2, 3))) static int say(struct rule_error *error, const char *format,

@@ -46,6 +46,7 @@ enum key {
 	KEY_OPCODE,
 	KEY_WR_ID,
 	KEY_NUM_SGE,
+	KEY_MUST,
 	KEYS,
 };
 

@@ -28,6 +28,12 @@ bool value_positive(struct rule *rule, const char *text, uint64_t *value)
 	return parse_u64(text, value) && *value;
 }
 
+bool value_must(struct rule *rule, const char *text, uint64_t *value)
+{
+	*value = !strcasecmp(text, "fire");
+	return *value;
+}
+
 bool value_qp(struct rule *rule, const char *text, uint64_t *value)
 {
 	return parse_range(text, 0, QPN_MASK, value);

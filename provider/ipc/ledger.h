@@ -5,15 +5,24 @@
 #pragma once
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #define MAX_RULES 32
 #define RULE_TEXT_SIZE 256
+#define MAX_RECORDS 128
+#define RECORD_SIZE 1020
 
 struct ledger_rule {
 	_Atomic uint64_t matched; /* times that its conditions were met */
 	_Atomic uint64_t fired;
 	char text[RULE_TEXT_SIZE];
+};
+
+/* A line of --strict, for --report: the name of a check or "note", a colon, and the message. */
+struct ledger_record {
+	atomic_bool is_written;
+	char text[RECORD_SIZE];
 };
 
 struct ledger {
@@ -22,8 +31,12 @@ struct ledger {
 	/* For the agent, which loses the run's CM messages meanwhile. */
 	_Atomic uint64_t port_down_until;
 	uint64_t seed;
+	bool has_report;
 	uint32_t rule_count;
 	struct ledger_rule rules[MAX_RULES];
+	_Atomic uint64_t reorderings;  /* times that --strict let one QP overtake another */
+	_Atomic uint64_t record_count; /* may be more than fit */
+	struct ledger_record records[MAX_RECORDS];
 };
 
 /* Both return 0 or a negative errno. */

@@ -57,6 +57,8 @@ struct diagnosis {
 	X(int, post_send, struct qp *qp, const struct ibv_send_wr *wr) \
 	/* After a post. Returns how long its requests are to wait for an empty poll, or 0. */ \
 	X(uint64_t, send_delay) \
+	/* All that has been posted is to leave now, as before a QP is modified or destroyed. */ \
+	X(void, transmitting) \
 	/* It may change the completion. `cqe` is NULL if the CQ was empty. */ \
 	X(void, polled, struct object *cq, struct cqe *cqe) \
 	X(void, arming, struct object *cq) /* may let go of the lock for a while */ \

@@ -12,6 +12,7 @@ void nic_transmit(struct nic *nic)
 {
 	if (!may_send(nic))
 		return;
+	TELL_INSTRUMENTS(nic, transmitting);
 	driver_transmit(&nic->driver, clock_now());
 	progress_follow_driver(nic);
 }
@@ -20,6 +21,7 @@ void nic_drain(struct nic *nic)
 {
 	if (!may_send(nic))
 		return;
+	TELL_INSTRUMENTS(nic, transmitting);
 	driver_drain(&nic->driver, clock_now());
 	progress_follow_driver(nic);
 }

@@ -365,6 +365,113 @@ CASE(fork_after_post)
 	EXPECT_RECEIVE(from->peer, receive, IBV_WC_SUCCESS);
 }
 
+CASES(empty_sge, twins)
+{
+	struct endpoint *one = numbered_pair(&rc_shape);
+	struct request request = request_for(one, IBV_WR_RDMA_WRITE, 0);
+
+	request.wr.num_sge = row->is_wrong;
+	PERFORM(one, request, IBV_WC_SUCCESS);
+}
+
+CASES(long_receive, twins)
+{
+	struct endpoint *one = numbered_pair(&rc_shape), *peer = one->peer;
+	uint64_t id =
+		receive_into(peer, sge_in(peer, peer->shape.memory_size - 64, 64 + row->is_wrong));
+
+	PERFORM(one, request_for(one, IBV_WR_SEND, 8), IBV_WC_SUCCESS);
+	EXPECT_RECEIVE(peer, id, IBV_WC_SUCCESS);
+}
+
+/* The right one writes only past the message, and after the completion. */
+CASES(posted_receive, twins)
+{
+	struct endpoint *one = numbered_pair(&rc_shape), *peer = one->peer;
+	uint64_t id = receive_into(peer, sge_in(peer, 0, 128));
+
+	peer->memory[row->is_wrong ? 63 : 64]++;
+	PERFORM(one, request_for(one, IBV_WR_SEND, 64), IBV_WC_SUCCESS);
+	EXPECT_RECEIVE(peer, id, IBV_WC_SUCCESS);
+	peer->memory[0]++;
+	send_to_peer(one);
+}
+
+/* The READ waits behind a SEND that has no receive yet. */
+CASES(posted_read, twins)
+{
+	struct endpoint *one = numbered_pair(&rc_shape);
+	struct request send = request_for(one, IBV_WR_SEND, 8);
+	uint64_t id;
+
+	send.sge = sge_in(one, 1024, 8);
+	post(one, send);
+	id = post_simple(one, IBV_WR_RDMA_READ, 64);
+	one->memory[5] += row->is_wrong;
+	receive_anything(one->peer);
+	EXPECT_SEND(one, send.wr.wr_id, IBV_WC_SUCCESS);
+	EXPECT_SEND(one, id, IBV_WC_SUCCESS);
+}
+
+static bool stops_adding;
+
+static void *keep_adding(void *word)
+{
+	while (!__atomic_load_n(&stops_adding, __ATOMIC_RELAXED))
+		__atomic_fetch_add((uint64_t *)word, 1, __ATOMIC_RELAXED);
+	return NULL;
+}
+
+/* The right one adds between the NIC's atomics. The wrong one goes on until it gets input. */
+CASES(mixed, twins)
+{
+	struct endpoint *one = numbered_pair(&rc_shape);
+	uint64_t *word = (void *)one->peer->memory;
+	pthread_t thread;
+
+	CHECK(!pthread_create(&thread, NULL, keep_adding, word + !row->is_wrong));
+	for (int i = 0; row->is_wrong ? !is_readable(STDIN_FILENO, 0) : i < 20; i++) {
+		PERFORM(one, request_for(one, IBV_WR_ATOMIC_FETCH_AND_ADD, 8), IBV_WC_SUCCESS);
+		__atomic_fetch_add(word, 1, __ATOMIC_RELAXED);
+	}
+	__atomic_store_n(&stops_adding, true, __ATOMIC_RELAXED);
+	pthread_join(thread, NULL);
+}
+
+/* A message on one QP is taken to mean that a WRITE on another has landed. */
+CASES(two_qps, twins)
+{
+	struct endpoint *data = numbered_pair(&rc_shape), *control = numbered_pair(&rc_shape);
+	volatile uint8_t *flag = data->peer->memory;
+	int late = 0;
+
+	data->memory[0] = 1;
+	for (int i = 0; row->is_wrong ? late < 5 : i < 20; i++) {
+		uint64_t id;
+
+		CHECK(i < 10000);
+		id = post_simple(data, IBV_WR_RDMA_WRITE, 8);
+		if (!row->is_wrong)
+			EXPECT_SEND(data, id, IBV_WC_SUCCESS);
+		send_to_peer(control);
+		*flag = 2 + i % 2;
+		if (row->is_wrong)
+			EXPECT_SEND(data, id, IBV_WC_SUCCESS);
+		late += *flag == 1;
+	}
+	CHECK_EQUAL(late > 0, row->is_wrong);
+}
+
+CASE(leak)
+{
+	struct ibv_pd *pd = make_pd(nic()->context);
+
+	for (int i = 0; i < 2; i++)
+		make_mr(pd, make_memory(4096), 4096, 0);
+	CHECK_EQUAL(destroy(make_pd(nic()->context)), 0);
+	disown_all();
+}
+
 /* For a limit of 1 MiB. */
 CASE(memlock)
 {

@@ -90,6 +90,40 @@ twins fork_page fork-partial-page "covering 2048 bytes of page $HEX"
 
 right fork_after_post
 
+twins empty_sge zero-length-sge 'wr_id 7 \(RDMA WRITE\) has length 0 in sg_list\[0\]'
+twins long_receive receive-past-mr 'has 65 bytes at offset .*: 1 too few'
+twins posted_receive posted-buffer-changed "\\(receive, $HEX, 128 bytes\\).* at byte 63,"
+twins posted_read posted-buffer-changed "wr_id 8 \\(RDMA READ, $HEX, 64 bytes\\).* at byte 5,"
+twins two_qps write-overtaken "overtaken by a later request on QP $HEX"
+right mixed/right
+: >"$log"
+wrong mixed/wrong mixed-atomics "A CPU changed the word at $HEX" < <(
+	timeout 30 sh -c "until grep -q mixed-atomics '$log'; do sleep 0.05; done; echo"
+)
+
+# reported FILE PYTHON: the expression, about the parsed `report`, must hold.
+reported() {
+	python3 -c "import json, sys, xml.etree.ElementTree as xml
+report = xml.parse(sys.argv[1]) if sys.argv[1].endswith('.xml') else json.load(open(sys.argv[1]))
+assert $2" "$1" || fail "$(cat "$1")"
+	rm "$1"
+}
+
+run 0 leak --strict --report "$log.json"
+said "uroce: strict: note: 2 MRs were never destroyed. The first was created $SITE"
+reported "$log.json" 'report["passed"] and any("2 MRs" in n["message"] for n in report["notes"])'
+run 1 empty_sge/wrong --strict --report "$log.json"
+reported "$log.json" 'not report["passed"] and report["findings"][0]["check"] == "zero-length-sge"'
+run 1 empty_sge/wrong --strict --report "$log.xml"
+reported "$log.xml" '"length 0" in report.find("*[@name=\"zero-length-sge #1\"]/failure").text'
+! "$uroce" run --report "$log/no/file" -- echo ran &>"$log" || fail "a bad --report was taken"
+said 'cannot write'
+
+run 0 empty_sge/right --fault 'duplicate op=WRITE must=fire'
+run 1 empty_sge/right --fault 'duplicate op=READ must=fire' --report "$log.xml"
+said 'a rule with must=fire never fired, so the run fails'
+reported "$log.xml" 'report.getroot().get("failures") == "1"'
+
 run 0 memlock --memlock 1M
 said 'uroce: ibv_reg_mr failed: .*\(12\)\. 1 MiB asked, 512 KiB registered, limit 1 MiB'
 for size in '' M 8X 8MM -1 1.5M 99999999999999999999 9000000000T; do

@@ -46,7 +46,8 @@ int device_prepare(struct options *options, enum user user, put_variable *put,
 		   struct complaint *complaint)
 {
 	struct settings *settings = &options->settings;
-	struct ledger ledger = { .seed = settings->has_seed ? settings->seed : fresh_secret() };
+	struct ledger ledger = { .seed = settings->has_seed ? settings->seed : fresh_secret(),
+				 .has_report = options->report != NULL };
 	struct places places;
 	struct host_nics host;
 	int error = rules_gather(&options->faults, &ledger, complaint);

@@ -5,6 +5,7 @@ SWITCH(quiet, settings.quiet)
 SWITCH(strict, settings.strict)
 SWITCH(no_gso, settings.no_gso)
 TEXT(pcap, pcap)
+TEXT(report, report)
 SETTING(addr, settings_parse_address)
 SETTING(seed, settings_parse_seed)
 SETTING(netdev, settings_parse_netdev)
@@ -86,6 +87,8 @@ const struct flag device_flags[] = {
 	{ "--quiet", NULL, FLAGS_DEVICE, parse_quiet, NULL, "do not explain failures on stderr" },
 	{ "--strict", NULL, FLAGS_DEVICE, parse_strict, NULL,
 	  "fail the run on bugs that hardware lets pass" },
+	{ "--report", "FILE", FLAGS_RUN, parse_report, "the name of a file",
+	  "write the findings as JUnit (.xml) or JSON" },
 	{ "--memlock", "SIZE", FLAGS_DEVICE, parse_memlock,
 	  "bytes, a size such as 64K, 8M or 2G, or unlimited",
 	  "limit each process's registered memory, like ulimit -l" },

@@ -36,6 +36,7 @@ struct options {
 	const char *pcap;
 	const char *trace;
 	const char *junit;
+	const char *report;
 	const char *html;
 	uint32_t qp;
 	bool has_qp;

@@ -90,6 +90,23 @@ int rules_gather(const struct fault_options *options, struct ledger *ledger,
 	return error;
 }
 
+bool rule_is_unmet(const struct ledger_rule *record)
+{
+	struct rule_error error;
+	struct rule rule;
+
+	return !record->fired && !rule_parse(&rule, record->text, &error) &&
+	       rule_has(&rule, KEY_MUST);
+}
+
+bool rules_are_unmet(const struct ledger *ledger)
+{
+	for (unsigned int i = 0; i < min_u64(ledger->rule_count, MAX_RULES); i++)
+		if (rule_is_unmet(&ledger->rules[i]))
+			return true;
+	return false;
+}
+
 static void report_rule(const struct ledger_rule *record, bool tells_of_firing)
 {
 	uint64_t matched = record->matched, fired = record->fired;

@@ -9,3 +9,7 @@ int rules_gather(const struct fault_options *options, struct ledger *ledger,
 		 struct complaint *complaint);
 
 void rules_report(const struct options *options, const struct ledger *ledger, bool has_failed);
+
+/* Whether it has must=fire, and never did; and whether any rule is such. */
+bool rule_is_unmet(const struct ledger_rule *record);
+bool rules_are_unmet(const struct ledger *ledger);

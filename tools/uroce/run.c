@@ -88,7 +88,7 @@ const struct subcommand run_subcommand = {
 		"Runs PROGRAM, which sees the RDMA device " DEVICE_NAME ", as do its children.\n"
 		"The exit status is PROGRAM's; 125 if uroce itself fails, 126 if PROGRAM\n"
 		"cannot be run, and 127 if it is not found.",
-	.flag_groups = FLAGS_DEVICE | FLAGS_HOST,
+	.flag_groups = FLAGS_DEVICE | FLAGS_HOST | FLAGS_RUN,
 	.run = run,
 	.takes_a_program = true,
 };

@@ -11,8 +11,10 @@
 #include <unistd.h>
 
 #include "provider/ipc/ledger.h"
+#include "tools/uroce/command.h"
 #include "tools/uroce/private_dir.h"
 #include "tools/uroce/rules.h"
+#include "tools/uroce/run_report.h"
 
 int supervisor_prepare(struct options *options, enum user user, const struct ledger *ledger,
 		       struct complaint *complaint)
@@ -21,8 +23,11 @@ int supervisor_prepare(struct options *options, enum user user, const struct led
 	char folder[PRIVATE_DIR_SIZE];
 	int error;
 
-	if (!ledger->rule_count && !options->settings.strict)
+	if (!ledger->rule_count && !options->settings.strict && !options->report)
 		return 0;
+	error = options->report ? run_report_start(options->report, complaint) : 0;
+	if (error)
+		return error;
 	error = private_dir_find(folder);
 	if (!error) {
 		snprintf(path, sizeof(options->settings.ledger), "%s/" LEDGER_PREFIX "%016" PRIx64,
@@ -82,15 +87,29 @@ _Noreturn static void die_by(int number)
 _Noreturn static void conclude(const struct options *options, struct ledger *ledger, int status)
 {
 	uint64_t findings = ledger->findings;
+	bool is_unmet = rules_are_unmet(ledger);
+	int verdict = findings || is_unmet;
+	struct complaint complaint;
 
 	unlink(options->settings.ledger);
-	rules_report(options, ledger, status || findings);
+	rules_report(options, ledger, status || verdict);
+	if (status && ledger->reorderings && !options->settings.quiet)
+		fprintf(stderr,
+			"uroce: --strict let one QP overtake another %" PRIu64
+			" time%s, as a NIC may, with --seed %" PRIu64 ".\n",
+			ledger->reorderings, plural(ledger->reorderings), ledger->seed);
+	if (is_unmet)
+		fputs("uroce: a rule with must=fire never fired, so the run fails.\n", stderr);
 	if (findings)
 		fprintf(stderr, "uroce: --strict made %" PRIu64 " finding%s, so the run fails.\n",
 			findings, plural(findings));
+	if (options->report && run_report_write(options->report, ledger, status, &complaint)) {
+		print_complaint(&complaint);
+		verdict = EXIT_OWN_FAILURE;
+	}
 	if (WIFSIGNALED(status))
 		die_by(WTERMSIG(status));
-	exit(WEXITSTATUS(status) ? WEXITSTATUS(status) : findings != 0);
+	exit(WEXITSTATUS(status) ? WEXITSTATUS(status) : verdict);
 }
 
 int supervise(const struct options *options, struct complaint *complaint)

@@ -1,4 +1,5 @@
-/* With --fault or --strict, `uroce run` stays as the program's parent, to sum the run up. */
+/* With --fault, --strict or --report, `uroce run` stays as the program's parent, to sum the run up.
+ */
 #pragma once
 
 #include "tools/uroce/flags.h"

@@ -1,6 +1,7 @@
 #include "transport/engine/api/injection.h"
 
 #include "transport/engine/qp.h"
+#include "transport/engine/scheduler.h"
 
 void qp_doom_last_request(struct qp *qp, enum ibv_wc_status status, struct fault fault)
 {
@@ -8,6 +9,17 @@ void qp_doom_last_request(struct qp *qp, enum ibv_wc_status status, struct fault
 
 	request->doom = status;
 	request->fault = fault;
+}
+
+void qp_hold_requests(struct qp *qp)
+{
+	list_remove(&qp->requesting);
+}
+
+void qp_resume_requests(struct qp *qp)
+{
+	if (qp->lane && (qp_state(qp) == IBV_QPS_RTS || qp_state(qp) == IBV_QPS_SQD))
+		schedule_requests(qp);
 }
 
 static bool begins_a_receive(const struct qp *qp, const struct packet *packet)

@@ -78,7 +78,8 @@ int receive_queue_post(struct receive_queue *queue, uint32_t qpn, const struct i
 	for (uint32_t i = 0; i < sge_count; i++)
 		receive->sges[i] = wr->sg_list[i];
 	OBSERVE(engine->config.observer, EVENT_POSTED_RECEIVE, .qpn = qpn, .wr_id = wr->wr_id,
-		.opcode = OPCODE_RECEIVE, .length = (uint32_t)receive->length);
+		.opcode = OPCODE_RECEIVE, .length = (uint32_t)receive->length,
+		.sge_count = sge_count, .sges = wr->sg_list);
 	return 0;
 }
 

@@ -248,7 +248,7 @@ int qp_post_send_as(struct qp *qp, const struct ibv_send_wr *wr, const struct ib
 	queue->posted++;
 	queue->room--;
 	OBSERVE(qp_observer(qp), EVENT_POSTED_SEND, .qpn = qp_number(qp), .wr_id = shown->wr_id,
-		.opcode = (int)shown->opcode,
+		.opcode = (int)shown->opcode, .sge_count = request->sge_count, .sges = wr->sg_list,
 		.length = (uint32_t)sges_length(shown->sg_list, sge_count_of(shown)));
 
 	if (qp_state(qp) == IBV_QPS_ERR || qp_state(qp) == IBV_QPS_SQE)

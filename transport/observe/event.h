@@ -48,6 +48,8 @@ struct fault {
 			 .wanted = (wanted_value), \
 			 .field = (field_name) })
 
+struct ibv_sge;
+
 struct event {
 	enum event_kind kind;
 	uint32_t qpn; /* ours, or 0 */
@@ -60,6 +62,9 @@ struct event {
 	int opcode; /* an ibv_wr_opcode, or OPCODE_RECEIVE */
 	int status; /* an ibv_wc_status, or the errno of a refusal */
 	uint32_t length;
+	/* Of a post: the SGEs as the program gave them. */
+	uint32_t sge_count;
+	const struct ibv_sge *sges;
 };
 
 struct counters;

@@ -17,6 +17,16 @@
 #define CHECKS(X) \
 	X(BUFFER_CHANGED, "send-buffer-changed", "Posted", \
 	  "Leave it alone until its completion is polled, or send it inline.") \
+	X(POSTED_BUFFER_CHANGED, "posted-buffer-changed", "Posted", \
+	  "It is the device's until it completes. To take it back, flush the QP first.") \
+	X(EMPTY_SGE, "zero-length-sge", "Posted", \
+	  "Leave that SGE out; an empty message has num_sge 0.") \
+	X(RECEIVE_PAST_MR, "receive-past-mr", "Posted", \
+	  "A NIC may fail it even if the message fits. Post less, or register more.") \
+	X(MIXED_ATOMICS, "mixed-atomics", "Registered", \
+	  "Make local updates through the NIC too, by a QP connected to this host.") \
+	X(WRITE_OVERTAKEN, "write-overtaken", "Posted", \
+	  "QPs keep no order with each other. Wait for its completion, or use one QP.") \
 	X(MEMORY_UNMAPPED, "memory-unmapped", "Registered", \
 	  "A NIC would use the old pages. Deregister memory before it is freed.") \
 	X(CQ_TOO_SMALL, "cq-too-small", "Posted", \
@@ -46,9 +56,28 @@ enum {
 	REMEMBERED_WRITES = 4096,
 	REMEMBERED_POINTERS = 4096,
 	RECENT_POSTS = 32,
+	REMEMBERED_WORDS = 1021,
+	WATCHED_TARGET = 4096,
 };
 
-/* What is kept with each CQ, QP and MR. */
+struct span {
+	uint64_t start, end;
+};
+
+struct order_state {
+	uint64_t seed, draws;
+	uint32_t last; /* the QP of the latest post */
+	struct site last_site;
+	unsigned int posts_to_delay;
+	uint32_t held, overtaker; /* QP numbers; 0 if none is held */
+	/* The held QP's latest request; and if it is a WRITE to this process, what it will hit. */
+	uint64_t wr_id;
+	struct site held_site;
+	struct span target;
+	uint8_t copy[WATCHED_TARGET];
+};
+
+/* What is kept with each object begins with the site that made it. Most kinds have no more. */
 struct strict_cq {
 	struct site created, armed;
 	uint64_t promised; /* an upper bound on its CQEs, present and to come */
@@ -57,6 +86,8 @@ struct strict_cq {
 };
 
 struct strict_qp {
+	struct site created;
+	struct list landings;
 	/* Watches on send buffers, oldest first, before and after the device has read them. */
 	struct list unread, read;
 	/* The latest requests, and the first of the list that each was posted in. */
@@ -64,7 +95,6 @@ struct strict_qp {
 		uint64_t wr_id, address, head_wr_id;
 		uint32_t number;
 	} * recent;
-	struct site created;
 };
 
 struct strict_mr {
@@ -89,9 +119,7 @@ struct strict {
 	size_t watched_bytes;
 	bool has_new_watch;
 	/* What the device itself has written lately. Those before `sealed_writes` grow no more. */
-	struct span {
-		uint64_t start, end;
-	} writes[REMEMBERED_WRITES];
+	struct span writes[REMEMBERED_WRITES];
 	uint64_t write_count, sealed_writes;
 
 	/* The wr_ids that were addresses of mapped memory when they were posted. */
@@ -99,6 +127,21 @@ struct strict {
 		uint64_t wr_id;
 		struct site site;
 	} pointers[REMEMBERED_POINTERS];
+
+	void *landings; /* a tree of tsearch */
+	struct list srq_landings;
+	size_t landing_bytes;
+
+	struct atomic_request atomic; /* of the latest packet */
+	struct atomic_word {
+		uint64_t address, left; /* what the last atomic left there */
+		uint64_t surprises;	/* times that the next found something else */
+		bool is_settled;
+	} words[REMEMBERED_WORDS];
+
+	struct order_state order;
+	bool has_destroyed;
+	bool may_peek;
 };
 
 static inline struct strict *strict_of(struct instrument *instrument)
@@ -116,10 +159,24 @@ static inline struct strict_qp *strict_qp_of(const struct strict *strict, const 
 	return object_state(&strict->instrument, qp->owner);
 }
 
+static inline const struct site *creation_site(const struct strict *strict,
+					       const struct object *object)
+{
+	return object_state(&strict->instrument, object);
+}
+
+/* Reads memory that the program may have left uninitialised, or unmapped. */
+static inline bool peek(const struct strict *strict, void *to, uint64_t from, size_t length)
+{
+	return strict->may_peek && strict->memory->ops->read(strict->memory, to, from, length);
+}
+
 /* Fails the run. It is printed the first time for each check and site, and counted after that. */
 void report(struct strict *strict, enum check check, const struct site *site,
 	    const struct line *line);
 void report_repeats(struct strict *strict);
+/* `qpn` is 0 for an SRQ. */
+void line_add_request(struct line *line, uint32_t qpn, uint64_t wr_id);
 
 const struct site *post_site(struct strict *strict);
 
@@ -142,7 +199,22 @@ void queues_check_events(struct strict *strict, const struct client *closing);
 void requests_note_id(struct strict *strict, uint64_t wr_id);
 void requests_check_failed(struct strict *strict, const struct ibv_wc *wc);
 
+/* `list` is that of the QP, or of all SRQs. */
+void landings_watch(struct strict *strict, struct list *list, const struct event *post);
+void landings_note_source(struct strict *strict, const struct event *post);
+void landings_note_write(struct strict *strict, const struct fault *access);
+void landings_forget(struct strict *strict, struct list *list);
+
+void order_note_post(struct strict *strict, const struct qp_view *qp);
+void order_note_write(struct strict *strict, const struct fault *access);
+
+void sges_check_post(struct strict *strict, const struct event *post);
+void atomics_note_access(struct strict *strict, const struct event *event);
+void leftovers_list(struct strict *strict, const struct client *closing);
+
 /* These are hooks. */
+void order_release(struct instrument *self);
+void order_expire(struct instrument *self, uint64_t now);
 void queues_delay_arming(struct instrument *self, struct object *cq);
 void requests_check_sends(struct instrument *self, struct qp *qp, const struct ibv_send_wr *list);
 void requests_check_receives(struct instrument *self, uint32_t qpn, const struct ibv_recv_wr *list);

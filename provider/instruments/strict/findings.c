@@ -1,9 +1,12 @@
 #include "provider/instruments/strict/findings.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
+#include "provider/ipc/ledger.h"
 #include "provider/nic/instrument.h"
 #include "provider/os/own_thread.h"
 #include "transport/base/list.h"
@@ -16,12 +19,13 @@ struct unprinted {
 	struct line line;
 	const char *what, *fix;
 	struct site site;
-	bool is_for_all;
+	bool is_for_all, is_shown;
 };
 
 atomic_uint findings_unprinted;
 /* Those of the progress thread, which every verb sees printed before it returns. */
 static atomic_uint unprinted_for_all;
+static struct ledger *_Atomic ledger;
 static _Thread_local bool has_claim;
 static struct list queue = { &queue, &queue };
 static pthread_mutex_t queue_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -38,8 +42,31 @@ void findings_claim(void)
 	has_claim = true;
 }
 
-void findings_add(const struct line *line, const char *what, const struct site *site,
-		  const char *fix)
+void findings_open_ledger(const char *path)
+{
+	struct ledger *opened;
+
+	if (!ledger && !ledger_open(path, &opened))
+		ledger = opened;
+}
+
+void findings_record(const struct line *line)
+{
+	const char *text = line->text + strlen(FINDING_PREFIX);
+	uint64_t index;
+
+	/* Notes leave room for findings. */
+	if (!ledger || (!strncmp(text, "note:", 5) && ledger->record_count >= MAX_RECORDS / 2))
+		return;
+	index = ledger->record_count++;
+	if (index >= MAX_RECORDS)
+		return;
+	snprintf(ledger->records[index].text, RECORD_SIZE, "%.*s", RECORD_SIZE - 1, text);
+	ledger->records[index].is_written = true;
+}
+
+static void enqueue(const struct line *line, const char *what, const struct site *site,
+		    const char *fix, bool is_shown)
 {
 	struct unprinted *finding = malloc(sizeof(*finding));
 	pthread_t thread;
@@ -51,6 +78,7 @@ void findings_add(const struct line *line, const char *what, const struct site *
 		return;
 	}
 	*finding = (struct unprinted){ .line = *line, .what = what, .fix = fix, .site = *site };
+	finding->is_shown = is_shown;
 	finding->is_for_all = nic_is_progress_thread();
 	unprinted_for_all += finding->is_for_all;
 	findings_claim();
@@ -62,6 +90,19 @@ void findings_add(const struct line *line, const char *what, const struct site *
 	if (nic_is_progress_thread() &&
 	    !own_thread_start(&thread, "uroce-strict", print_aside, NULL))
 		pthread_detach(thread);
+}
+
+void findings_add(const struct line *line, const char *what, const struct site *site,
+		  const char *fix)
+{
+	enqueue(line, what, site, fix, true);
+}
+
+void findings_add_note(const struct line *line, const char *what, const struct site *site,
+		       bool is_shown)
+{
+	if (is_shown || (ledger && ledger->has_report))
+		enqueue(line, what, site, NULL, is_shown);
 }
 
 static struct unprinted *take(void)
@@ -93,7 +134,9 @@ void findings_print(void)
 		line_add_site(&finding->line, finding->what, &finding->site);
 		if (finding->fix)
 			line_add(&finding->line, " %s", finding->fix);
-		line_say(&finding->line);
+		findings_record(&finding->line);
+		if (finding->is_shown)
+			line_say(&finding->line);
 		unprinted_for_all -= finding->is_for_all;
 		free(finding);
 	}

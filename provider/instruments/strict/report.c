@@ -16,7 +16,7 @@ static void print_summary(struct repeats *repeats, const struct repeat *repeat,
 	const struct finding *finding = &strict->findings[repeat - repeats->all];
 	struct line line = { 0 };
 
-	line_add(&line, "uroce: strict: %s: " MORE_LIKE_THIS ".", checks[finding->check].name,
+	line_add(&line, FINDING_PREFIX "%s: " MORE_LIKE_THIS ".", checks[finding->check].name,
 		 count);
 	findings_add(&line, checks[finding->check].deed, &finding->site, NULL);
 }
@@ -39,11 +39,20 @@ void report(struct strict *strict, enum check check, const struct site *site,
 	if (!first)
 		return;
 	strict->findings[first - strict->repeats.all] = (struct finding){ check, *site };
-	line_add(&whole, "uroce: strict: %s: %s", checks[check].name, line->text);
+	line_add(&whole, FINDING_PREFIX "%s: %s", checks[check].name, line->text);
 	findings_add(&whole, checks[check].deed, site, checks[check].fix);
 }
 
 void report_repeats(struct strict *strict)
 {
 	repeats_sum_up(&strict->repeats, print_summary);
+}
+
+void line_add_request(struct line *line, uint32_t qpn, uint64_t wr_id)
+{
+	if (qpn)
+		line_add(line, "QP 0x%06x", qpn);
+	else
+		line_add(line, "SRQ");
+	line_add(line, " wr_id %s", wr_id_words(wr_id).text);
 }

@@ -6,6 +6,7 @@
 #include "provider/instruments/strict/checks.h"
 #include "provider/instruments/strict/findings.h"
 #include "provider/ipc/ledger.h"
+#include "provider/memory/checkers.h"
 #include "provider/nic/call.h"
 #include "provider/os/output.h"
 #include "transport/engine/api/injection.h"
@@ -23,6 +24,22 @@ const struct site *post_site(struct strict *strict)
 	return &strict->post_site;
 }
 
+static void check_buffers(struct strict *strict, const struct qp_view *qp,
+			  const struct event *event)
+{
+	struct request_view request = request_view(qp, qp->posted - 1);
+
+	if (request.is_doomed)
+		return;
+	if (!(request.flags & IBV_SEND_INLINE))
+		sges_check_post(strict, event);
+	if (request.operation == OPERATION_READ || request.operation == OPERATION_FETCH_ADD ||
+	    request.operation == OPERATION_COMPARE_SWAP)
+		landings_watch(strict, &strict_qp_of(strict, qp)->landings, event);
+	else
+		landings_note_source(strict, event);
+}
+
 static void on_posted_send(struct strict *strict, const struct qp_view *qp,
 			   const struct event *event)
 {
@@ -31,12 +48,16 @@ static void on_posted_send(struct strict *strict, const struct qp_view *qp,
 		return;
 	queues_note_send(strict, qp);
 	buffers_watch(strict, qp);
+	check_buffers(strict, qp, event);
+	order_note_post(strict, qp);
 }
 
 static void on_posted_receive(struct strict *strict, const struct qp_view *qp,
 			      const struct event *event)
 {
 	queues_note_receive(strict, qp);
+	if (qp->state != IBV_QPS_ERR)
+		landings_watch(strict, &strict_qp_of(strict, qp)->landings, event);
 }
 
 static void on_sent(struct strict *strict, const struct qp_view *qp, const struct event *event)
@@ -54,8 +75,10 @@ static void on_received(struct strict *strict, const struct qp_view *qp, const s
 static void on_state_changed(struct strict *strict, const struct qp_view *qp,
 			     const struct event *event)
 {
-	if (event->fault.wanted == IBV_QPS_RESET || event->fault.wanted >= IBV_QPS_SQE)
-		buffers_forget(strict, qp);
+	if (event->fault.wanted != IBV_QPS_RESET && event->fault.wanted < IBV_QPS_SQE)
+		return;
+	buffers_forget(strict, qp);
+	landings_forget(strict, &strict_qp_of(strict, qp)->landings);
 }
 
 static void on_refused(struct strict *strict, const struct qp_view *qp, const struct event *event)
@@ -74,15 +97,37 @@ static void (*const handlers[EVENT_KINDS])(struct strict *, const struct qp_view
 	[EVENT_REFUSED] = on_refused,
 };
 
+static void on_write(struct strict *strict, const struct event *event)
+{
+	buffers_note_write(strict, event->fault.address, event->fault.seen);
+	landings_note_write(strict, &event->fault);
+	order_note_write(strict, &event->fault);
+	if (event->fault.wanted == IBV_ACCESS_REMOTE_ATOMIC)
+		atomics_note_access(strict, event);
+}
+
+static void on_any_receive(struct strict *strict, const struct event *event)
+{
+	requests_note_id(strict, event->wr_id);
+	sges_check_post(strict, event);
+	if (!event->qpn)
+		landings_watch(strict, &strict->srq_landings, event);
+}
+
 static void notice(struct observer *observer, const struct event *event)
 {
 	struct strict *strict = container_of(observer, struct strict, instrument.observer);
 	struct qp_view qp;
 
 	if (event->kind == EVENT_ACCESSED && event->fault.wanted & WRITING_RIGHTS)
-		buffers_note_write(strict, event->fault.address, event->fault.seen);
+		on_write(strict, event);
 	if (event->kind == EVENT_POSTED_RECEIVE)
-		requests_note_id(strict, event->wr_id);
+		on_any_receive(strict, event);
+	if (event->kind == EVENT_RECEIVED && event->packet &&
+	    packet_has(event->packet, HAS_ATOMIC_ETH))
+		strict->atomic =
+			(struct atomic_request){ packet_operation(event->packet),
+						 event->packet->swap_add, event->packet->compare };
 	/* An XRC target has no queues. */
 	if (handlers[event->kind] && qp_look_up(engine_of(strict), event->qpn, &qp) && qp.send_cq)
 		handlers[event->kind](strict, &qp, event);
@@ -97,12 +142,21 @@ static void created(struct instrument *self, struct object *object)
 
 		list_init(&qp->unread);
 		list_init(&qp->read);
-		qp->created = site_here();
-	} else if (object->type->kind == OBJECT_CQ) {
-		((struct strict_cq *)state)->created = site_here();
-	} else if (object->type->kind == OBJECT_MR) {
-		((struct strict_mr *)state)->registered = site_here();
+		list_init(&qp->landings);
 	}
+	*(struct site *)state = site_here();
+}
+
+static void destroyed(struct instrument *self, struct object *object)
+{
+	struct strict *strict = strict_of(self);
+
+	strict->has_destroyed = true;
+	if (object->type->kind == OBJECT_QP)
+		landings_forget(strict,
+				&((struct strict_qp *)object_state(self, object))->landings);
+	if (object->type->kind == OBJECT_SRQ)
+		landings_forget(strict, &strict->srq_landings);
 }
 
 /* A buffer that is read late shows whether the program has left it alone. */
@@ -121,7 +175,11 @@ static bool take_diagnosis(struct instrument *self, const struct diagnosis *diag
 	struct site here = site_here();
 
 	if (diagnosis->kind == DIAGNOSIS_KINDNESS) {
+		struct line note = { 0 };
+
 		output_say("strict: note: %s", diagnosis->line->text);
+		line_add(&note, FINDING_PREFIX "note: %s", diagnosis->line->text);
+		findings_record(&note);
 	} else if (diagnosis->kind == DIAGNOSIS_DESTROY_BLOCKED) {
 		report(strict, CHECK_DESTROY_BLOCKED, &here, diagnosis->line);
 	} else if (!state) {
@@ -144,6 +202,7 @@ static void closing(struct instrument *self, const struct client *client)
 		return;
 	queues_check_events(strict_of(self), client);
 	report_repeats(strict_of(self));
+	leftovers_list(strict_of(self), client);
 	/* The process may be about to end. */
 	if (findings_unprinted)
 		findings_claim();
@@ -185,6 +244,9 @@ static int attach(struct assembly *assembly)
 						       .forked = forked,
 						       .created = created,
 						       .changed = created,
+						       .destroyed = destroyed,
+						       .transmitting = order_release,
+						       .expire = order_expire,
 						       .posting_sends = requests_check_sends,
 						       .posting_receives = requests_check_receives,
 						       .send_delay = send_delay,
@@ -208,7 +270,13 @@ static int attach(struct assembly *assembly)
 						    [OBJECT_MR] = sizeof(struct strict_mr) } };
 	for (unsigned int kind = 0; kind < EVENT_KINDS; kind++)
 		strict->instrument.observer.wanted |= handlers[kind] ? BIT(kind) : 0;
+	for (unsigned int kind = 0; kind < OBJECT_KINDS; kind++)
+		if (!strict->instrument.state_sizes[kind])
+			strict->instrument.state_sizes[kind] = sizeof(struct site);
 	site_prepare();
+	list_init(&strict->srq_landings);
+	/* valgrind would blame the program for our comparing of bytes that were never set. */
+	strict->may_peek = !runs_under_valgrind();
 	list_init(&strict->read_watches);
 	strict->memory = assembly->engine->memory;
 	strict->fork_status =
@@ -216,6 +284,9 @@ static int attach(struct assembly *assembly)
 	/* Findings are still printed without it, as after the end of the run. */
 	if (!*settings->ledger || ledger_open(settings->ledger, &strict->ledger))
 		strict->ledger = NULL;
+	else
+		findings_open_ledger(settings->ledger);
+	strict->order.seed = strict->ledger ? strict->ledger->seed : settings->seed;
 	assembly->engine->grh_junk = GRH_JUNK;
 	nic_add_instrument(assembly->nic, &strict->instrument);
 	return 0;

@@ -9,6 +9,10 @@ int qp_post_send_as(struct qp *qp, const struct ibv_send_wr *wr, const struct ib
 /* The request that was posted last is to fail so when its turn comes. */
 void qp_doom_last_request(struct qp *qp, enum ibv_wc_status status, struct fault fault);
 
+/* Takes away the QP's turn to send, until it is resumed or a post or an answer gives it one. */
+void qp_hold_requests(struct qp *qp);
+void qp_resume_requests(struct qp *qp);
+
 /* If the packet would begin a receive, has its QP take that, and returns the QP; else NULL. */
 struct qp *engine_take_receive_for(struct engine *engine, const struct packet *packet);
 
