@@ -29,14 +29,13 @@ bool word_own_outage(struct line *line, const struct explainer *explainer, const
 {
 	const struct settings *settings = nic_settings(nic_of(explainer));
 	const struct in6_addr *source = &qp->route->source;
+	bool is_on_wire = !address_is_loopback(source);
 
 	if (nic_port_is_down(nic_of(explainer)))
 		line_add(line, " Our own port is down.");
-	else if (address_is_loopback(source))
-		return false;
-	else if (is_link_down(settings->netdev))
+	else if (is_on_wire && is_link_down(settings->netdev))
 		line_add(line, " Our own link, %s, is down or has no carrier.", settings->netdev);
-	else if (port_probe(source, 0, settings->ifindex) == -EADDRNOTAVAIL)
+	else if (is_on_wire && port_probe(source, 0, settings->ifindex) == -EADDRNOTAVAIL)
 		line_add(line, " Our own address, %s, is no longer on %s.",
 			 address_text(source).text, settings->netdev);
 	else
