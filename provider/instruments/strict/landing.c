@@ -120,16 +120,25 @@ void landings_watch(struct strict *strict, struct list *list, const struct event
 			watch(strict, list, wanted);
 }
 
+static struct landing *find_lowest(struct strict *strict, struct span span)
+{
+	struct landing *lowest = NULL, *landing;
+
+	while (span.start < span.end && (landing = find(strict, span))) {
+		lowest = landing;
+		span.end = landing->span.start;
+	}
+	return lowest;
+}
+
 static void excuse(struct strict *strict, struct span span)
 {
-	struct landing *landing = span.start < span.end ? find(strict, span) : NULL;
+	struct landing *landing;
 
-	if (!landing)
-		return;
-	drop_copy(strict, landing);
-	/* The tree is balanced and gives the match nearest its root, so this is shallow. */
-	excuse(strict, (struct span){ span.start, landing->span.start });
-	excuse(strict, (struct span){ landing->span.end, span.end });
+	while ((landing = find_lowest(strict, span))) {
+		drop_copy(strict, landing);
+		span.start = landing->span.end;
+	}
 }
 
 /* A program may put its question where the answer is to land, which cannot come sooner. */
