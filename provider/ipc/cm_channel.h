@@ -70,6 +70,9 @@ struct cm_destroyed {
 	uint64_t uid;
 };
 
+/* Stands for the call that failed, where the agent cannot tell which one the program made. */
+#define CM_QP_STEP "Setting up the id's QP"
+
 struct cm_explanation {
 	struct complaint what, why;
 	/* Unless `request` is 0, a better `why` may be in a note of slot 0 on the peer's board. */

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "provider/os/output.h"
+#include "provider/preload/caller.h"
 #include "provider/preload/connections.h"
 #include "provider/preload/explanations.h"
 #include "provider/preload/lookout.h"
@@ -191,6 +192,7 @@ static int run(struct exchange *exchange)
 			return -EFAULT;
 	}
 	error = command->run ? command->run(exchange) : pass_on(exchange);
+	caller_name_in(&exchange->result.explanation.what);
 	explanation_print(&exchange->result.explanation);
 	spent_events_follow(exchange->channel, &exchange->call, &exchange->result, error);
 	if (!error)

@@ -51,3 +51,11 @@ CASE(accepted_late_with_a_qp_of_its_own)
 		    EINVAL);
 	EXPECT_SAID("rdma_accept " WITHDREW);
 }
+
+CASE(given_a_qp_late)
+{
+	struct ibv_qp_init_attr attr = { .cap = { 1, 1, 1, 1 }, .qp_type = IBV_QPT_RC };
+
+	CHECK_ERRNO(rdma_create_qp(abandoned_request(), NULL, &attr), EINVAL);
+	EXPECT_SAID("rdma_create_qp " WITHDREW);
+}

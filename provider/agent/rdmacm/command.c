@@ -138,8 +138,7 @@ static void explain_refusal(const struct command_rule *rule, const struct comman
 	if (!*reason || !command->channel->wants_explanations)
 		return;
 	complain(&explanation->what, 0, "%s failed: %s (%d).",
-		 rule->flags & IS_STEP ? "Setting up the id's QP" : rule->name, strerror(-error),
-		 -error);
+		 rule->flags & IS_STEP ? CM_QP_STEP : rule->name, strerror(-error), -error);
 	/* The peer's own account may take the place of `why`, and must not take the reason's. */
 	complaint_add(explanation->request ? &explanation->what : &explanation->why, " %s", reason);
 }

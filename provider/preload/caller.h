@@ -1,0 +1,8 @@
+/* Which function of librdmacm the program is in, when a command is only one step of several. */
+#pragma once
+
+#include "provider/text/complaint.h"
+
+/* Puts that function's name in place of CM_QP_STEP at the start of `what`, if the stack shows it.
+ */
+void caller_name_in(struct complaint *what);
