@@ -1,5 +1,6 @@
 /* The instruments that the provider is built with. They hear of an event in this order. */
 #include "provider/nic/instrument.h"
+#include "transport/observe/hub.h"
 
 extern const struct instrument_type history_instrument, faults_instrument, trace_instrument,
 	stat_instrument, explain_instrument, waits_instrument, strict_instrument;
@@ -9,3 +10,6 @@ const struct instrument_type *const instrument_types[] = {
 	&history_instrument, &faults_instrument, &trace_instrument,  &stat_instrument,
 	&explain_instrument, &waits_instrument,	 &strict_instrument, NULL,
 };
+
+_Static_assert(ARRAY_SIZE(instrument_types) - 1 <= MAX_HUB_MEMBERS,
+	       "each needs a place in the hub");

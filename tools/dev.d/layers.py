@@ -54,7 +54,7 @@ MAY_USE: dict[str, list[str]] = {
     "provider/instruments/strict/": [*INSTRUMENT, "provider/memory/checkers.h"],
     "provider/instruments/trace/": INSTRUMENT,
     "provider/instruments/waits/": [*INSTRUMENT, "provider/nic/event_queue.h"],
-    "provider/instruments/": ["provider/nic/instrument.h"],
+    "provider/instruments/": ["provider/nic/instrument.h", "transport/observe/hub.h"],
     "provider/agent/": [*COMMON, *ENGINE, "provider/faults/", "transport/cm/", "transport/link/"],
     "pcap/": ["transport/wire/", "transport/engine/", "transport/observe/"],
     "tools/": ["transport/", "provider/", "pcap/"],

@@ -23,7 +23,7 @@ void filter_release(struct filter *filter);
  */
 const struct flow *sort_frame(struct flows *flows, const struct rdma_frame *frame);
 
-/* `frame` is looked at only if there is no flow. */
+/* `flow` is the frame's, or NULL. */
 bool filter_passes(const struct filter *filter, const struct flows *flows,
 		   const struct rdma_frame *frame, const struct flow *flow);
 bool filter_passes_flow(const struct filter *filter, const struct flow *flow);
