@@ -19,7 +19,8 @@ lint_format() {
 }
 
 lint_shell() {
-	sources ':!*.md' | each grep -lE '^#(!.*[/ ](ba)?sh$| shellcheck shell=)' | each shellcheck -x
+	sources ':!*.md' | each grep -lE '^#(!.*[/ ](ba)?sh$| shellcheck shell=)' |
+		each -n 8 -P "$JOBS" shellcheck -x
 }
 
 # Debian's own Python, whatever else is first on the path.

@@ -24,7 +24,17 @@ pattern=${1:-.}
 
 need_packages build demo sandbox test
 build_tree "$BUILD-test" -DUROCE_WERROR=ON
+# The tests spend a third of their time waiting, in which the second build can be made.
+sanitized_log=$BUILD-test/sanitized-build.log
+(
+	renice -n 19 -p "$BASHPID" >/dev/null
+	build_sanitized
+) &>"$sanitized_log" &
+builder=$!
 run_ctest "$BUILD-test" --exclude-regex "$plain_omits"
-build_sanitized
+built=0
+wait "$builder" || built=$?
+cat "$sanitized_log"
+((built == 0)) || die "the sanitized build failed"
 run_ctest "$BUILD-sanitize" --label-regex '^(unit|e2e)$' --exclude-regex "$sanitized_omits"
 python3 tools/dev.d/tally.py "${reports[@]}"
