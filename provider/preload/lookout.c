@@ -1,10 +1,7 @@
 #include "provider/preload/lookout.h"
 
-#include <fcntl.h>
 #include <pthread.h>
 #include <semaphore.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -12,6 +9,7 @@
 #include "provider/ipc/message.h"
 #include "provider/os/clock.h"
 #include "provider/os/own_thread.h"
+#include "provider/os/thread_call.h"
 #include "provider/preload/explanations.h"
 
 #define MAX_WATCHES 64
@@ -51,20 +49,10 @@ static void look_at_channel(const struct channel *channel)
 /* Acknowledgements never leave librdmacm, but /proc shows the futex that a thread sleeps on. */
 static bool sleeps_on_id(const struct watch *watch)
 {
-	char text[64];
-	ssize_t length;
-	char *rest;
-	int fd;
+	struct thread_call call;
 
-	snprintf(text, sizeof(text), "/proc/self/task/%d/syscall", watch->thread);
-	fd = descriptor_adopt(open(text, O_RDONLY | O_CLOEXEC));
-	if (fd < 0)
-		return false;
-	length = read(fd, text, sizeof(text) - 1);
-	descriptor_close(fd);
-	text[length > 0 ? length : 0] = '\0';
-	return strtol(text, &rest, 10) == SYS_futex &&
-	       strtoull(rest, NULL, 16) - watch->uid < ID_BYTES;
+	return !thread_call_read(watch->thread, &call) && call.number == SYS_futex &&
+	       call.first - watch->uid < ID_BYTES;
 }
 
 static void look_at_destroy(const struct watch *watch)

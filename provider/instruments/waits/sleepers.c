@@ -1,6 +1,7 @@
 #include "provider/instruments/waits/sleepers.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <limits.h>
 #include <poll.h>
 #include <stdio.h>
@@ -14,6 +15,7 @@
 #include <unistd.h>
 
 #include "provider/nic/instrument.h"
+#include "provider/os/thread_call.h"
 
 static void add(struct sleepers *sleepers, int fd, bool is_edge_triggered)
 {
@@ -94,31 +96,15 @@ static const struct {
 #endif
 };
 
-static void look_at_thread(struct sleepers *sleepers, long thread)
+static void look_at_thread(struct sleepers *sleepers, pid_t thread)
 {
-	uint64_t first, second;
-	char text[256];
-	long number;
-	FILE *file;
-	char *rest;
+	struct thread_call call;
+	int error = thread_call_read(thread, &call);
 
-	snprintf(text, sizeof(text), "/proc/self/task/%ld/syscall", thread);
-	file = fopen(text, "re");
-	if (!file)
-		return;
-	if (!fgets(text, sizeof(text), file))
-		text[0] = '\0';
-	fclose(file);
-	number = strtol(text, &rest, 10);
-	if (rest == text) {
-		sleepers->any_runs = true;
-		return;
-	}
-	first = strtoull(rest, &rest, 16);
-	second = strtoull(rest, NULL, 16);
-	for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
-		if (calls[i].number == number)
-			calls[i].add_awaited(sleepers, first, second);
+	sleepers->any_runs |= error == -EBUSY;
+	for (size_t i = 0; !error && i < ARRAY_SIZE(calls); i++)
+		if (calls[i].number == call.number)
+			calls[i].add_awaited(sleepers, call.first, call.second);
 }
 
 static void look(struct sleepers *sleepers)
@@ -132,7 +118,7 @@ static void look(struct sleepers *sleepers)
 	if (!threads)
 		return;
 	while (!sleepers->any_runs && (entry = readdir(threads))) {
-		long thread = strtol(entry->d_name, NULL, 10);
+		pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
 
 		if (thread && thread != gettid())
 			look_at_thread(sleepers, thread);

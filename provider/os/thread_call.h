@@ -1,0 +1,13 @@
+/* The system call that one of this process' threads sleeps in, as /proc shows it. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+struct thread_call {
+	long number;
+	uint64_t first, second; /* arguments */
+};
+
+/* Returns 0, -EBUSY if the thread is running, or the negative errno of opening its file. */
+int thread_call_read(pid_t thread, struct thread_call *call);
