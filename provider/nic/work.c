@@ -120,9 +120,12 @@ static void hand_back(struct nic *nic)
 	progress_follow_driver(nic);
 }
 
-/* `last` is NULL if nothing was polled. */
-static void end_poll(struct nic *nic, const struct ibv_wc *last)
+/* `count` is what the poll returns. `last` is NULL if nothing was polled. */
+static void end_poll(struct nic *nic, struct object *cq, int count, const struct ibv_wc *last)
 {
+	cq->last_polled = count;
+	cq->poll_results |= count ? POLLED_SOMETHING : POLLED_NOTHING;
+	cq->polls++;
 	if (last && may_send(nic) && driver_expects_spinning(&nic->driver, last->qp_num))
 		hand_back(nic);
 	nic_unlock(nic);
@@ -156,10 +159,7 @@ int nic_poll(struct object *cq, int most, struct ibv_wc *completions)
 	begin_poll(nic, cq->cq);
 	count = nic->instruments.any.polled ? take_one_by_one(cq, most, completions)
 					    : cq_poll(cq->cq, most, completions);
-	cq->last_polled = count;
-	cq->poll_results |= count ? POLLED_SOMETHING : POLLED_NOTHING;
-	cq->polls++;
-	end_poll(nic, count > 0 ? &completions[count - 1] : NULL);
+	end_poll(nic, cq, count, count > 0 ? &completions[count - 1] : NULL);
 	return count;
 }
 
@@ -169,10 +169,8 @@ int nic_poll_entry(struct object *cq, struct cqe *cqe)
 	int count;
 
 	begin_poll(nic, cq->cq);
-	count = cq->last_polled = take_entry(cq, cqe);
-	cq->poll_results |= count ? POLLED_SOMETHING : POLLED_NOTHING;
-	cq->polls++;
-	end_poll(nic, count > 0 ? &cqe->wc : NULL);
+	count = take_entry(cq, cqe);
+	end_poll(nic, cq, count, count > 0 ? &cqe->wc : NULL);
 	return count;
 }
 

@@ -80,7 +80,7 @@ static void add_contents(struct line *line, const struct watched_cq *cq)
 	struct cq_view view = cq_view(cq->object->cq);
 
 	line_add(line, "CQ %u holds %u completion%s, the oldest for QP 0x%06x wr_id %s",
-		 cq->object->number, view.count, view.count == 1 ? "" : "s", view.oldest->qp_num,
+		 cq->object->number, view.count, plural(view.count), view.oldest->qp_num,
 		 wr_id_words(view.oldest->wr_id).text);
 }
 
@@ -212,7 +212,7 @@ void check_ended_connection(struct round *round, uint32_t qpn, uint64_t ended_at
 		 " ago. The QP is still in RTS, so nothing will flush its %u receive%s. Move it to "
 		 "ERR with ibv_modify_qp. rdma_disconnect does that only for a QP from "
 		 "rdma_create_qp, and only at the end that calls it.",
-		 receives, receives == 1 ? "" : "s");
+		 receives, plural(receives));
 	state->was_explained = true;
 	say(round->waits, WAIT_NO_FLUSH, &line);
 }
