@@ -79,3 +79,27 @@ struct endpoint *numbered(struct endpoint *endpoint)
 	endpoint->next_send_id = endpoint->next_receive_id = 7;
 	return endpoint;
 }
+
+static void play_scene(int line, const void *scene)
+{
+	record_stderr();
+	(*(void (*const *)(void))scene)();
+	CHECK_EQUAL(lines_said(), 1);
+}
+
+void expect_one_line_each(void (*const *scenes)(void), size_t count)
+{
+	struct child children[32];
+	int failures = 0;
+
+	CHECK(count <= ARRAY_SIZE(children));
+	for (size_t i = 0; i < count; i++)
+		children[i] = child_start(play_scene, &scenes[i]);
+	for (size_t i = 0; i < count; i++) {
+		if (child_wait(children[i])) {
+			printf("\nScene %zu failed.\n", i);
+			failures++;
+		}
+	}
+	CHECK_EQUAL(failures, 0);
+}

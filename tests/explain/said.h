@@ -19,5 +19,8 @@ __attribute__((format(printf, 4, 5))) void expect_said(const char *file, int lin
 int lines_said(void);
 int lines_said_by(pid_t pid);
 
+/* Runs the scenes side by side, each in a child, and checks that each gets exactly one line. */
+void expect_one_line_each(void (*const *scenes)(void), size_t count);
+
 /* An endpoint whose requests and receives have wr_ids from 7. */
 struct endpoint *numbered(struct endpoint *endpoint);

@@ -125,25 +125,7 @@ static void (*const stalls[])(void) = { endless_rnr,
 					one_batch_for_each_event,
 					event_not_acknowledged };
 
-static void stall(int line, const void *index)
-{
-	record_stderr();
-	stalls[*(const size_t *)index]();
-	CHECK_EQUAL(lines_said(), 1);
-}
-
 CASE(each_stall_is_explained_once)
 {
-	struct child children[ARRAY_SIZE(stalls)];
-	int failures = 0;
-
-	for (size_t i = 0; i < ARRAY_SIZE(stalls); i++)
-		children[i] = child_start(stall, &i);
-	for (size_t i = 0; i < ARRAY_SIZE(stalls); i++) {
-		if (child_wait(children[i])) {
-			printf("\nStall %zu failed.\n", i);
-			failures++;
-		}
-	}
-	CHECK_EQUAL(failures, 0);
+	expect_one_line_each(stalls, ARRAY_SIZE(stalls));
 }

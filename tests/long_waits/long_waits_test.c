@@ -227,25 +227,7 @@ static void (*const waits[])(void) = { never_armed,
 				       polling_server_with_a_send_left,
 				       busy_elsewhere };
 
-static void run_wait(int line, const void *index)
-{
-	record_stderr();
-	waits[*(const size_t *)index]();
-	CHECK_EQUAL(lines_said(), 1);
-}
-
 CASE(each_long_wait_is_explained_once)
 {
-	struct child children[ARRAY_SIZE(waits)];
-	int failures = 0;
-
-	for (size_t i = 0; i < ARRAY_SIZE(waits); i++)
-		children[i] = child_start(run_wait, &i);
-	for (size_t i = 0; i < ARRAY_SIZE(waits); i++) {
-		if (child_wait(children[i])) {
-			printf("\nWait %zu failed.\n", i);
-			failures++;
-		}
-	}
-	CHECK_EQUAL(failures, 0);
+	expect_one_line_each(waits, ARRAY_SIZE(waits));
 }

@@ -7,27 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "provider/ipc/agent_client.h"
-#include "tests/rdmacm/fixture/cm.h"
-#include "transport/base/address.h"
-
-enum {
-	ROCE_PORT = 4791,
-};
-
-static struct board_slot *own_slot(void)
-{
-	struct agent_session visit;
-	struct in6_addr address;
-	unsigned int slot = 0;
-
-	CHECK(address_parse(LOOPBACK, &address));
-	CHECK_EQUAL(agent_visit(&address, ROCE_PORT, &visit), 0);
-	while (slot < MAX_SLOTS && visit.board->slots[slot].pid != getpid())
-		slot++;
-	CHECK(slot < MAX_SLOTS);
-	return &visit.board->slots[slot];
-}
+#include "tests/waits/own_slot.h"
 
 static void die_at_next_send(void)
 {

@@ -2,9 +2,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "provider/ipc/agent_client.h"
-#include "tests/rdmacm/fixture/cm.h"
-#include "transport/base/address.h"
+#include "tests/waits/own_slot.h"
 
 #define ACK_DESTINATION "127.0.0.9"
 
@@ -16,18 +14,9 @@ enum {
 /* As its NIC does while an ACK waits for the program's reply, which is too brief to aim at. */
 static void hold_an_ack(void)
 {
-	struct agent_session visit;
-	struct in6_addr address;
-	struct held_ack *ack;
-	unsigned int slot = 0;
+	struct held_ack *ack = &own_slot()->held_ack;
 
-	CHECK(address_parse(LOOPBACK, &address));
-	CHECK_EQUAL(agent_visit(&address, ROCE_PORT, &visit), 0);
-	while (slot < MAX_SLOTS && visit.board->slots[slot].pid != getpid())
-		slot++;
-	CHECK(slot < MAX_SLOTS);
-	ack = &visit.board->slots[slot].held_ack;
-	ack->source = address;
+	CHECK(address_parse(LOOPBACK, &ack->source));
 	CHECK(address_parse(ACK_DESTINATION, &ack->destination));
 	ack->ticket = ++ack->count;
 }
